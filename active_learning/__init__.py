@@ -1,0 +1,1 @@
+"""Encoders, learners, uncertainty and the choice of what to label next."""

@@ -1,0 +1,1 @@
+"""The running service: routes, store, jobs, queue and command line."""

@@ -1,0 +1,22 @@
+"""The `labelproof` command. Each command imports what it needs when it runs, so that all start quickly."""
+
+import sys
+
+import typer
+
+from ls_bridge.errors import LabelproofError
+
+app = typer.Typer(
+    help="Labels one can trust from Label Studio, for the least human effort.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can print a token
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except LabelproofError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,101 @@
+"""Settings: flags, then the environment, then `labelproof.toml`."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct, field
+from platformdirs import user_data_dir
+
+from ls_bridge.errors import InputError
+
+SETTINGS_FILE = Path("labelproof.toml")
+ENVIRONMENT = {
+    "label_studio_url": "LABEL_STUDIO_URL",
+    "api_key": "LABEL_STUDIO_API_KEY",
+    "data_dir": "LABELPROOF_DATA_DIR",
+    "host": "LABELPROOF_HOST",
+    "port": "LABELPROOF_PORT",
+    "backend_url": "LABELPROOF_BACKEND_URL",
+    "password": "LABELPROOF_PASSWORD",
+    "encoder": "LABELPROOF_ENCODER",
+}
+
+Share = Annotated[float, Meta(ge=0, le=0.45)]
+
+
+class ProjectSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What each project may set for itself, in a `[project.N]` table."""
+
+    uncertainty: Literal["margin", "entropy", "least_confidence"] = "margin"
+    random_share: Share = 0.1
+    audit_share: Share = 0.1
+    retrain_every: Annotated[int, Meta(ge=1, le=500)] = 10
+    active_minutes: Annotated[float, Meta(gt=0, le=10_080)] = 30
+    reserve_minutes: Annotated[float, Meta(ge=0, le=1440)] = 60
+    show_names: bool = False
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    label_studio_url: str = "http://localhost:8080"
+    api_key: str = ""
+    data_dir: str = field(default_factory=lambda: user_data_dir("labelproof"))
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=1, le=65535)] = 9090
+    backend_url: str = ""
+    password: str = ""
+    encoder: str = "Xenova/all-MiniLM-L6-v2"
+    defaults: ProjectSettings = ProjectSettings()
+    project: dict[int, ProjectSettings] = {}
+
+    def __repr__(self) -> str:
+        return "Settings(…)"  # it holds secrets
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.data_dir).expanduser().resolve()
+
+    def of_project(self, project_id: int) -> ProjectSettings:
+        return self.project.get(project_id, self.defaults)
+
+
+def load_settings(**flags: object) -> Settings:
+    """Gather the settings. A flag that is None was not given."""
+    values = _read_file()
+    if isinstance(defaults := values.get("defaults", {}), dict) and isinstance(values.get("project"), dict):
+        values["project"] = {
+            number: defaults | table if isinstance(table, dict) else table
+            for number, table in values["project"].items()
+        }
+    values |= {name: os.environ[variable] for name, variable in ENVIRONMENT.items() if os.environ.get(variable)}
+    values |= {name: str(value) for name, value in flags.items() if value is not None}
+    try:
+        settings = msgspec.convert(values, Settings, strict=False, str_keys=True)
+    except msgspec.ValidationError as error:
+        raise InputError(f"A setting in {SETTINGS_FILE}, the environment or a flag is wrong: {error}") from error
+    _check_address("LABEL_STUDIO_URL", settings.label_studio_url)
+    if settings.backend_url:
+        _check_address("The backend's address", settings.backend_url)
+    return settings
+
+
+def _read_file() -> dict[str, Any]:
+    try:
+        return tomllib.loads(SETTINGS_FILE.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"{SETTINGS_FILE} can't be read: {error}") from error
+
+
+def _check_address(name: str, address: str) -> None:
+    try:
+        parts = urlsplit(address)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError(f"{name} must look like http://host:8080 or https://host, with no login in it.")

@@ -1,0 +1,1 @@
+"""Label Studio as typed data: labelling configs, tasks, results, and the one client."""

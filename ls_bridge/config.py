@@ -1,0 +1,129 @@
+"""A project's labelling config, parsed into the questions that it asks."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from ls_bridge.errors import InputError
+
+_FIELD = re.compile(r"\$(\w+(?:\.\w+)*)")
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """One option of a control. Annotators read `caption`; results hold `label`, which is the alias if there is one."""
+
+    label: str
+    caption: str
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """An object tag: what the annotator looks at. `fields` are the keys of the task's data that it displays."""
+
+    name: str
+    tag: str
+    fields: tuple[str, ...]
+    from_url: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """One question of the config. Tags are in lower case, as in a result's `type`."""
+
+    name: str
+    tag: str
+    to_name: str
+    shown: Shown | None
+    choices: tuple[Choice, ...] = ()
+    multiple: bool = False
+    nested: bool = False
+    per_region: bool = False
+    conditional: bool = False
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(choice.label for choice in self.choices)
+
+    @property
+    def is_single_choice(self) -> bool:
+        """Whether the answer is one label for the whole task."""
+        return self.tag == "choices" and not (self.multiple or self.nested or self.per_region)
+
+
+@dataclass(frozen=True, slots=True)
+class LabellingConfig:
+    controls: tuple[Control, ...]
+    fields: tuple[str, ...]
+    """Every key of the task's data that an object tag displays."""
+
+
+@lru_cache(maxsize=256)
+def parse_config(xml: str) -> LabellingConfig:
+    """Parse a labelling config, keeping its controls in the order of the page.
+
+    >>> config = parse_config('''<View><Text name="body" value="$msg"/>
+    ...     <Choices name="topic" toName="body"><Choice value="Refunds" alias="ref"/></Choices></View>''')
+    >>> config.controls[0].labels, config.fields
+    (('ref',), ('msg',))
+    """
+    try:
+        root = fromstring(xml.strip(), forbid_dtd=True)
+    except (ParseError, DefusedXmlException) as error:
+        raise InputError(f"The labelling config is not valid XML: {error}") from error
+    named = [(element, attributes) for element in root.iter() if "name" in (attributes := _attributes(element))]
+    objects = {
+        attributes["name"]: _shown(element, attributes) for element, attributes in named if "toname" not in attributes
+    }
+    conditional = {
+        child for element in root.iter() if "visiblewhen" in _attributes(element) for child in element.iter()
+    }
+    controls = tuple(
+        _control(element, attributes, objects, conditional=element in conditional)
+        for element, attributes in named
+        if "toname" in attributes
+    )
+    return LabellingConfig(controls, tuple(dict.fromkeys(key for shown in objects.values() for key in shown.fields)))
+
+
+def _attributes(element: Element) -> dict[str, str]:
+    # The editor reads tag and attribute names in any letter case.
+    return {name.lower(): value for name, value in element.attrib.items()}
+
+
+def _shown(element: Element, attributes: Mapping[str, str]) -> Shown:
+    fields = _FIELD.findall(attributes.get("value") or attributes.get("valuelist", ""))
+    return Shown(attributes["name"], element.tag.lower(), tuple(fields), attributes.get("valuetype") == "url")
+
+
+def _control(
+    element: Element, attributes: Mapping[str, str], objects: Mapping[str, Shown], *, conditional: bool
+) -> Control:
+    options = [child for child in element.iter() if child.tag.lower() in ("choice", "label")]
+    choices = {choice.label: choice for choice in map(_choice, options) if choice.label}
+    return Control(
+        name=attributes["name"],
+        tag=element.tag.lower(),
+        to_name=attributes["toname"],
+        shown=objects.get(attributes["toname"].split(",")[0]),
+        choices=tuple(choices.values()),
+        multiple=attributes.get("choice") == "multiple",
+        nested=_is_on(attributes, "allownested"),
+        per_region=_is_on(attributes, "perregion") or _is_on(attributes, "peritem"),
+        conditional=conditional,
+    )
+
+
+def _choice(element: Element) -> Choice:
+    attributes = _attributes(element)
+    caption = attributes.get("value") or (element.text or "").strip()
+    return Choice(attributes.get("alias") or caption, caption)
+
+
+def _is_on(attributes: Mapping[str, str], name: str) -> bool:
+    return attributes.get(name, "").lower() == "true"

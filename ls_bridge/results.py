@@ -1,0 +1,56 @@
+"""Reading answers out of tasks and results, and writing suggestions as results."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ls_bridge.config import Control
+from ls_bridge.records import Annotation, ResultItem, Task
+
+
+def chosen_label(items: Iterable[ResultItem], control: Control) -> str | None:
+    """The label that a result gives for a single-choice control, or None if it gives none."""
+    for item in items:
+        if item.get("from_name") == control.name:
+            match item.get("value"):
+                case {"choices": [str() | int() as label]}:
+                    return str(label)
+    return None
+
+
+def choice_item(control: Control, label: str, item_id: str) -> ResultItem:
+    return {
+        "id": item_id,
+        "from_name": control.name,
+        "to_name": control.to_name,
+        "type": "choices",
+        "value": {"choices": [label]},
+    }
+
+
+def votes(task: Task) -> list[Annotation]:
+    """Each annotator's latest annotation, less skips and copies made with Duplicate Annotation."""
+    latest = {
+        annotation.completed_by: annotation
+        for annotation in sorted(task.annotations, key=lambda annotation: (annotation.updated_at, annotation.id))
+        if not annotation.was_cancelled and annotation.parent_annotation is None
+    }
+    return list(latest.values())
+
+
+def shown_text(data: Mapping[str, Any], fields: Iterable[str]) -> str:
+    """The text that these fields of a task's data put on screen; empty if there is none.
+
+    >>> shown_text({"mail": {"subject": "Hello"}, "order": 17}, ["mail.subject", "order", "absent"])
+    'Hello\\n17'
+    """
+    values = (_look_up(data, field) for field in fields)
+    return "\n".join(str(value) for value in values if isinstance(value, str | int | float)).strip()
+
+
+def _look_up(data: Mapping[str, Any], field: str) -> Any:
+    if field in data:
+        return data[field]
+    value: Any = data
+    for key in field.split("."):
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value

@@ -1,0 +1,155 @@
+"""The one walk over a project's tasks: whole once, then only what changed, deletions included."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct, structs
+
+from ls_bridge.records import Task, Totals
+
+if TYPE_CHECKING:
+    from ls_bridge.client import Client
+
+PAGE_SIZE = 500
+# A change is stamped a little before it is committed, and the server tells its time in whole seconds.
+_LATE_COMMIT = timedelta(seconds=3)
+
+IdRange = tuple[int, int | None]
+"""The ids with `after < id <= until`; None leaves the range open."""
+
+
+class Position(Struct, frozen=True):
+    """How far a copy has got. Store it with the copy to resume after a stop."""
+
+    since: datetime | None = None
+    unread: tuple[IdRange, ...] = ((0, None),)
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.unread
+
+
+class TaskCopy(Protocol):
+    """Somewhere to keep a project's tasks."""
+
+    def put(self, tasks: Sequence[Task], covered: IdRange | None) -> None:
+        """Store tasks. If `covered` is given they are all that lives in that range, so drop any other there."""
+
+    def totals(self, ids: IdRange) -> Totals: ...
+
+    def middle_id(self, ids: IdRange) -> int:
+        """An id that splits the stored tasks of the range into halves."""
+
+
+def sync(
+    client: "Client",
+    project_id: int,
+    copy: TaskCopy,
+    position: Position,
+    *,
+    verify: bool = True,
+    seconds: float = math.inf,
+) -> Position:
+    """Bring a copy up to date, and return the position to pass next time.
+
+    Reading stops after about `seconds`; what is left stays in `Position.unread`. With `verify`, totals are compared
+    too, which finds what moves no timestamp: deleted tasks, and predictions imported or deleted in bulk.
+    """
+    deadline = time.monotonic() + seconds
+    before = client.totals(project_id) if verify or position.since is None else None
+    if position.since is None:
+        position = Position(client.time_of_last_request() - _LATE_COMMIT)
+    else:
+        position = _read_changes(client, project_id, copy, position, deadline)
+        if before is not None and position.is_whole and _has_drifted(client, project_id, copy, before):
+            position = Position(position.since, tuple(_differing(client, project_id, copy, (0, None))))
+    return Position(position.since, _read_ranges(client, project_id, copy, position.unread, deadline))
+
+
+def count(tasks: Iterable[Task]) -> Totals:
+    """Totals as the server counts them."""
+    tasks = list(tasks)
+    return Totals(
+        tasks=len(tasks),
+        annotations=sum(not annotation.was_cancelled for task in tasks for annotation in task.annotations),
+        predictions=sum(len(task.predictions) for task in tasks),
+    )
+
+
+class TasksInMemory:
+    """A copy for a process that keeps no store."""
+
+    def __init__(self) -> None:
+        self.tasks: dict[int, Task] = {}
+
+    def put(self, tasks: Sequence[Task], covered: IdRange | None) -> None:
+        for task_id in self._ids(covered) if covered else ():
+            del self.tasks[task_id]
+        self.tasks.update((task.id, task) for task in tasks)
+
+    def totals(self, ids: IdRange) -> Totals:
+        return count(self.tasks[task_id] for task_id in self._ids(ids))
+
+    def middle_id(self, ids: IdRange) -> int:
+        inside = sorted(self._ids(ids))
+        return inside[(len(inside) - 1) // 2]
+
+    def _ids(self, ids: IdRange) -> list[int]:
+        after, until = ids
+        return [task_id for task_id in self.tasks if task_id > after and (until is None or task_id <= until)]
+
+
+def _read_changes(client: "Client", project_id: int, copy: TaskCopy, position: Position, deadline: float) -> Position:
+    page, more = client.tasks(project_id, after=0, since=position.since, limit=PAGE_SIZE)
+    since = client.time_of_last_request() - _LATE_COMMIT
+    copy.put(page, None)
+    while more:
+        after = page[-1].id
+        if time.monotonic() > deadline:
+            return Position(since, _with_tail(position.unread, after))
+        page, more = client.tasks(project_id, after=after, since=position.since, limit=PAGE_SIZE)
+        copy.put(page, None)
+    return Position(since, position.unread)
+
+
+def _with_tail(ranges: tuple[IdRange, ...], after: int) -> tuple[IdRange, ...]:
+    """The ranges, and every id past `after`."""
+    reaching = [ids for ids in ranges if ids[1] is None or ids[1] >= after]
+    return (*(ids for ids in ranges if ids not in reaching), (min([after, *(ids[0] for ids in reaching)]), None))
+
+
+def _read_ranges(
+    client: "Client", project_id: int, copy: TaskCopy, ranges: tuple[IdRange, ...], deadline: float
+) -> tuple[IdRange, ...]:
+    while ranges:
+        (after, until), *rest = ranges
+        page, more = client.tasks(project_id, after=after, until=until, limit=PAGE_SIZE)
+        copy.put(page, (after, page[-1].id if more else until))
+        ranges = ((page[-1].id, until), *rest) if more else tuple(rest)
+        if time.monotonic() > deadline:
+            break
+    return ranges
+
+
+def _has_drifted(client: "Client", project_id: int, copy: TaskCopy, before: Totals) -> bool:
+    """While people work the totals move, so a true copy lies between those before and after the reading."""
+    ours = copy.totals((0, None))
+    if ours == before:
+        return False
+    counts = zip(*map(structs.astuple, (ours, before, client.totals(project_id))), strict=True)
+    return any(not min(early, late) <= own <= max(early, late) for own, early, late in counts)
+
+
+def _differing(client: "Client", project_id: int, copy: TaskCopy, ids: IdRange) -> list[IdRange]:
+    """The parts of a range that must be read again, found by halving it."""
+    after, until = ids
+    ours = copy.totals(ids)
+    if ours == client.totals(project_id, after=after, until=until):
+        return []
+    if ours.tasks <= PAGE_SIZE:
+        return [ids]
+    middle = copy.middle_id(ids)
+    return [part for half in ((after, middle), (middle, until)) for part in _differing(client, project_id, copy, half)]

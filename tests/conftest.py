@@ -1,0 +1,100 @@
+"""Real parts that the tests share: one Label Studio, its accounts, and a browser."""
+
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from backend.demo.accounts import log_in, personal_access_token, sign_up
+from backend.demo.label_studio import LEAD, PASSWORD, free_port, label_studio
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"ls_url", "own_server"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker("live")
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch, tmp_path):
+    """No test may find the developer's own server, data folder or settings file."""
+    monkeypatch.setenv("LABEL_STUDIO_URL", "http://label-studio.invalid")
+    monkeypatch.setenv("LABELPROOF_DATA_DIR", str(tmp_path / "labelproof"))
+    monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
+    monkeypatch.delenv("LABELPROOF_PASSWORD", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the reference folder ../shared is not beside this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ls_url(tmp_path_factory):
+    with label_studio(tmp_path_factory.mktemp("label-studio") / "data", free_port()) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def lead(ls_url):
+    """The lead's web session, for calls that the product never makes."""
+    return log_in(ls_url, LEAD)
+
+
+@pytest.fixture(scope="session")
+def token(lead):
+    return personal_access_token(lead)
+
+
+@pytest.fixture(scope="session")
+def client(ls_url, token):
+    from ls_bridge.client import Client
+
+    return Client(ls_url, token)
+
+
+@pytest.fixture(scope="session")
+def account(ls_url):
+    """`account(3)` is the web session of simulated-3@example.com."""
+    return cache(lambda number: sign_up(ls_url, f"simulated-{number}@example.com"))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    installed = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if installed is None:
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    with sync_playwright() as playwright:
+        # Label Studio's pages ask outside hosts for fonts and news.
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=installed, args=[only_loopback, "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1360, "height": 1000}) as context:
+        yield context.new_page()
+
+
+@pytest.fixture
+def lead_page(page, ls_url):
+    """A browser tab, logged in as the lead."""
+    page.goto(f"{ls_url}/user/login/")
+    page.fill("input[name=email]", LEAD)
+    page.fill("input[name=password]", PASSWORD)
+    page.click("button[type=submit]")
+    page.wait_for_url(lambda url: "login" not in url)
+    return page
