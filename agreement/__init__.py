@@ -1,1 +1,5 @@
 """Agreement between annotators."""
+
+from agreement.estimate import Estimate, proportion
+
+__all__ = ["Estimate", "proportion"]
