@@ -35,6 +35,7 @@ class Prediction(_WithResult, frozen=True, kw_only=True):
 class Annotation(_WithResult, frozen=True, kw_only=True):
     updated_at: datetime
     completed_by: int | None = None
+    updated_by: int | None = None
     was_cancelled: bool = False
     ground_truth: bool | None = None
     lead_time: float | None = None
