@@ -147,6 +147,9 @@ class Client:
     def update_annotation(self, annotation_id: int, result: list[ResultItem]) -> None:
         self._send(lambda: self._sdk.annotations.update(annotation_id, result=result))
 
+    def delete_annotation(self, annotation_id: int) -> None:
+        self._send(lambda: self._sdk.annotations.delete(annotation_id))
+
     def create_prediction(self, task_id: int, result: list[ResultItem], score: float, version: str) -> Prediction:
         return self._read(
             Prediction,
