@@ -45,6 +45,7 @@ class Control:
     nested: bool = False
     per_region: bool = False
     conditional: bool = False
+    max_rating: int | None = None
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -104,8 +105,7 @@ def _shown(element: Element, attributes: Mapping[str, str]) -> Shown:
 def _control(
     element: Element, attributes: Mapping[str, str], objects: Mapping[str, Shown], *, conditional: bool
 ) -> Control:
-    options = [child for child in element.iter() if child.tag.lower() in ("choice", "label")]
-    choices = {choice.label: choice for choice in map(_choice, options) if choice.label}
+    choices = {choice.label: choice for choice in map(_choice, _options(element)) if choice.label}
     return Control(
         name=attributes["name"],
         tag=element.tag.lower(),
@@ -116,13 +116,26 @@ def _control(
         nested=_is_on(attributes, "allownested"),
         per_region=_is_on(attributes, "perregion") or _is_on(attributes, "peritem"),
         conditional=conditional,
+        max_rating=_max_rating(attributes) if element.tag.lower() == "rating" else None,
     )
+
+
+def _options(control: Element) -> list[Element]:
+    """A control's options, less those of any other control that stands inside it."""
+    inner = (child for child in control.iter() if child is not control and "toname" in _attributes(child))
+    foreign = {descendant for child in inner for descendant in child.iter()}
+    return [child for child in control.iter() if child.tag.lower() in ("choice", "label") and child not in foreign]
 
 
 def _choice(element: Element) -> Choice:
     attributes = _attributes(element)
     caption = attributes.get("value") or (element.text or "").strip()
     return Choice(attributes.get("alias") or caption, caption)
+
+
+def _max_rating(attributes: Mapping[str, str]) -> int | None:
+    stars = attributes.get("maxrating", "5").strip()
+    return int(stars) if stars.isdecimal() and len(stars) < 4 else None
 
 
 def _is_on(attributes: Mapping[str, str], name: str) -> bool:

@@ -1,10 +1,37 @@
 """Reading answers out of tasks and results, and writing suggestions as results."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ls_bridge.config import Control
 from ls_bridge.records import Annotation, ResultItem, Task
+
+Answer = str | float | frozenset[str] | frozenset[tuple[str, ...]]
+"""A label or a text; a number; several choices; or paths through a taxonomy or nested choices."""
+
+
+def answer(items: Iterable[ResultItem], control: Control) -> Answer | None:
+    """What a result says for a control that asks about the whole task, or None if it says nothing."""
+    value = next((item.get("value") for item in items if item.get("from_name") == control.name), None)
+    match control.tag, value:
+        case ("choices", {"choices": [*entries]}) | ("taxonomy", {"taxonomy": [*entries]}) if entries:
+            paths = [tuple(map(str, entry if isinstance(entry, list) else [entry])) for entry in entries if entry != []]
+            if control.nested or control.tag == "taxonomy":
+                return frozenset(paths) or None
+            labels = [path[-1] for path in paths]
+            return frozenset(labels) if control.multiple else " + ".join(sorted(labels)) or None
+        case ("choices", _) if control.multiple and not control.conditional:
+            return frozenset[str]()  # ticking nothing says that none applies
+        case ("rating", {"rating": int() | float() | str() as number}):
+            return _finite(number) or None  # a cleared rating is stored as 0
+        case ("number", {"number": int() | float() | str() as number}):
+            return _finite(number)
+        case ("pairwise", {"selected": "left" | "right" as side}):
+            return str(side)
+        case ("textarea", {"text": str() | list() as text}):
+            return (text if isinstance(text, str) else "\n".join(map(str, text))).strip() or None
+    return None
 
 
 def chosen_label(items: Iterable[ResultItem], control: Control) -> str | None:
@@ -45,6 +72,14 @@ def shown_text(data: Mapping[str, Any], fields: Iterable[str]) -> str:
     """
     values = (_look_up(data, field) for field in fields)
     return "\n".join(str(value) for value in values if isinstance(value, str | int | float)).strip()
+
+
+def _finite(number: float | str) -> float | None:
+    try:
+        value = float(number)
+    except (ValueError, OverflowError):
+        return None
+    return value if math.isfinite(value) else None
 
 
 def _look_up(data: Mapping[str, Any], field: str) -> Any:

@@ -1,0 +1,126 @@
+"""Label Studio's tasks as a study: one item for each content, one vote for each person, one question per control."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from agreement.answers import Answers, Scale
+from agreement.coding import encode, in_order
+from agreement.study import Basis, Question, Study, Unscored
+from agreement.wording import counted
+from ls_bridge import exposure, results
+from ls_bridge.config import Control, LabellingConfig
+from ls_bridge.records import Annotation, Task
+
+_SCALES: dict[str, Scale] = {
+    "choices": "nominal",
+    "pairwise": "nominal",
+    "rating": "ordinal",
+    "number": "interval",
+    "taxonomy": "tree",
+    "textarea": "edit",
+}
+_EXCERPT = 200
+
+
+def study_of_tasks(
+    title: str,
+    config: LabellingConfig,
+    tasks: Iterable[Task],
+    *,
+    name_of: Callable[[int | None], str],
+    prelabelled: bool = True,
+    task_url: str | None = None,
+) -> Study:
+    """`prelabelled` says whether the project shows its predictions to annotators."""
+    copies: dict[bytes, list[Task]] = {}
+    for task in sorted(tasks, key=lambda task: task.id):
+        copies.setdefault(_content(task), []).append(task)
+    ballots = [
+        (same[0].id, vote)
+        for same in copies.values()
+        for vote in sorted((vote for task in same for vote in results.votes(task)), key=_recency)
+    ]
+    items, people = encode([item for item, _ in ballots]), encode([name_of(vote.completed_by) for _, vote in ballots])
+    questions, unscored = [], []
+    for control in config.controls:
+        if reason := _why_unscored(control):
+            unscored.append(Unscored(control.name, reason))
+            continue
+        given = [results.answer(vote.items, control) for _, vote in ballots]
+        answers = Answers.from_codes(items, people, encode(given), scale=_scale(control), order=_order(control, given))
+        captions = {choice.label: choice.caption for choice in control.choices}
+        blank = 0 if control.conditional else given.count(None)
+        notes = (f"Left out: {counted(blank, 'annotation')} with no answer to this control.",) if blank else ()
+        questions.append(Question(control.name, answers, captions, notes))
+    merged = sum(len(same) - 1 for same in copies.values())
+    return Study(
+        title,
+        tuple(questions),
+        tuple(unscored),
+        notes=(f"Joined to another task with the same data: {counted(merged, 'task')}.",) if merged else (),
+        excerpts={same[0].id: _excerpt(same[0], config) for same in copies.values()},
+        bases={same[0].id: _basis(same, prelabelled=prelabelled) for same in copies.values()},
+        task_url=task_url,
+    )
+
+
+def _recency(vote: Annotation) -> tuple[Any, int]:
+    return vote.updated_at, vote.id
+
+
+def _own_data(task: Task) -> dict[str, Any]:
+    return {key: value for key, value in task.data.items() if not key.startswith("labelproof_")}
+
+
+def _content(task: Task) -> bytes:
+    return msgspec.json.encode(_own_data(task) or task.id, order="sorted")
+
+
+def _excerpt(task: Task, config: LabellingConfig) -> str:
+    text = results.shown_text(task.data, config.fields) or results.shown_text(task.data, _own_data(task))
+    words = " ".join(text[: 2 * _EXCERPT].split())
+    return words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}…"
+
+
+def _basis(copies: Sequence[Task], *, prelabelled: bool) -> Basis:
+    if any(_assisted(task, vote, prelabelled=prelabelled) for task in copies for vote in results.votes(task)):
+        return "assisted"
+    return "audit" if all(map(exposure.served_blind, copies)) else "blind"
+
+
+def _assisted(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:
+    # `origin` outlives a deleted prediction, and is there in exports that list predictions by id only.
+    if exposure.suggestion_seen(task, vote) or any(str(item.get("origin")).startswith("pred") for item in vote.items):
+        return True
+    # Where our blank row is the one served, other versions' predictions stay off screen.
+    offered = prelabelled and not exposure.served_blind(task)
+    return offered and any(row.items and row.created_at <= vote.created_at for row in task.predictions)
+
+
+def _why_unscored(control: Control) -> str | None:
+    if control.per_region:
+        return "It is asked for each region or image, and only answers about a whole task are scored."
+    if control.tag not in _SCALES:
+        return f"Only Choices, Taxonomy, Rating, Number, Pairwise and TextArea are scored, and this is {control.tag}."
+    return None
+
+
+def _scale(control: Control) -> Scale:
+    if control.tag == "choices" and (control.nested or control.multiple):
+        return "tree" if control.nested else "masi"
+    return _SCALES[control.tag]
+
+
+def _order(control: Control, given: Sequence[Any]) -> list[Any] | None:
+    """The config's labels, then any that it has since lost."""
+    if control.max_rating:
+        possible: list[Any] = [float(stars) for stars in range(1, control.max_rating + 1)]
+    elif control.tag == "pairwise":
+        possible = ["left", "right"]
+    elif control.is_single_choice and control.labels:
+        possible = list(control.labels)
+    else:
+        return None
+    return [*possible, *in_order(set(given) - {None, *possible})]
