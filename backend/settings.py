@@ -58,6 +58,12 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def folder(self) -> Path:
         return Path(self.data_dir).expanduser().resolve()
 
+    @property
+    def listening_url(self) -> str:
+        """The backend's address as seen from its own machine."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
     def of_project(self, project_id: int) -> ProjectSettings:
         return self.project.get(project_id, self.defaults)
 

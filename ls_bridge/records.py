@@ -49,6 +49,8 @@ class Task(Record, frozen=True, kw_only=True):
     created_at: datetime
     is_labeled: bool = False
     overlap: int = 1
+    total_annotations: int = 0
+    total_predictions: int = 0
     annotations: tuple[Annotation, ...] = ()
     predictions: tuple[Prediction, ...] = ()
 
@@ -109,7 +111,7 @@ class User(Record, frozen=True, kw_only=True):
 
 
 class Totals(Record, frozen=True, kw_only=True):
-    """Counts over some tasks. Skips are not among the annotations."""
+    """Sums of the counters that tasks carry. Skips are not among the annotations."""
 
     tasks: int = 0
     annotations: int = 0

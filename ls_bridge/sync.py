@@ -70,12 +70,12 @@ def sync(
 
 
 def count(tasks: Iterable[Task]) -> Totals:
-    """Totals as the server counts them."""
+    """Totals as the server gets them: from each task's counters, which a race can leave wrong for good."""
     tasks = list(tasks)
     return Totals(
         tasks=len(tasks),
-        annotations=sum(not annotation.was_cancelled for task in tasks for annotation in task.annotations),
-        predictions=sum(len(task.predictions) for task in tasks),
+        annotations=sum(task.total_annotations for task in tasks),
+        predictions=sum(task.total_predictions for task in tasks),
     )
 
 

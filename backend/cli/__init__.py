@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from backend.cli import connection, serve, status
 from ls_bridge.errors import LabelproofError
 
 app = typer.Typer(
@@ -12,6 +13,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can print a token
 )
+app.command()(serve.serve)
+app.command()(connection.connect)
+app.command()(connection.disconnect)
+app.command()(connection.doctor)
+app.command()(status.status)
 
 
 def main() -> None:

@@ -1,0 +1,33 @@
+"""Setting tasks aside by a hash of their text, before any model has a say."""
+
+import hashlib
+from enum import StrEnum
+
+_SEED = b"labelproof"  # stored audit tasks depend on it
+_CONTENTS = 2**63
+
+
+class Lane(StrEnum):
+    """Why a task is served."""
+
+    UNCERTAIN = "uncertain"
+    RANDOM = "random"
+    AUDIT = "audit"
+
+
+def content_of(text: str) -> int:
+    """A number, uniform below 2⁶³, that copies of a text share whatever their case and spacing.
+
+    >>> content_of("Where is  my parcel?") == content_of("where is my parcel? ")
+    True
+    """
+    plain = " ".join(text.casefold().split()).encode(errors="replace")
+    return int.from_bytes(hashlib.blake2b(plain, digest_size=8, key=_SEED).digest()) % _CONTENTS
+
+
+def lane_of(content: int, *, audit_share: float, random_share: float) -> Lane:
+    """The lanes take opposite ends of the range, so that a change to one share leaves the other lane alone."""
+    draw = content / _CONTENTS
+    if draw < audit_share:
+        return Lane.AUDIT
+    return Lane.RANDOM if draw > 1 - random_share else Lane.UNCERTAIN

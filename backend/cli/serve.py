@@ -1,0 +1,39 @@
+"""`labelproof serve`."""
+
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from backend.cli.options import DataDir
+
+
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="Where to listen. Off loopback, a password is needed.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default="9090")] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run the backend and its worker, until Ctrl-C."""
+    from backend.data_folder import DataFolder
+    from backend.logs import start_logging
+    from backend.service import running_backend, stop_on_signals
+    from backend.settings import load_settings
+    from backend.web.access import is_loopback
+
+    settings = load_settings(host=host, port=port, data_dir=data_dir)
+    start_logging()
+    stop_on_signals()
+    with suppress(KeyboardInterrupt), running_backend(settings) as url:
+        lines = [
+            f"labelproof serves Label Studio at {settings.label_studio_url}, and keeps its data in {settings.folder}.",
+            f"In a project, open Settings → Model → Connect Model and give the address {settings.backend_url or url}",
+        ]
+        if settings.password or not is_loopback(settings.host):
+            source = "LABELPROOF_PASSWORD" if settings.password else DataFolder(settings.folder).password
+            lines.append(f"Choose Basic Authentication there, with any user name and the password in {source}")
+        print("\n".join(lines), flush=True)
+        while True:
+            time.sleep(3600)

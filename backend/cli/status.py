@@ -1,0 +1,78 @@
+"""`labelproof status`."""
+
+import time
+from typing import TYPE_CHECKING
+
+from backend.cli.options import AsJson, DataDir, ProjectId
+from backend.cli.terminal import plain
+
+if TYPE_CHECKING:
+    from agreement import Estimate
+    from backend.status import Status
+
+
+def status(project: ProjectId, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Show a project's model, queue, edit rates and problems."""
+    import msgspec
+
+    from backend.data_folder import DataFolder
+    from backend.settings import load_settings
+    from backend.status import read_status
+    from backend.store.database import open_existing_store
+
+    settings = load_settings(data_dir=data_dir)
+    engine = open_existing_store(DataFolder(settings.folder))
+    found = read_status(engine, project, settings.of_project(project), time.time())
+    if as_json:
+        print(msgspec.json.format(msgspec.json.encode(found)).decode())
+    else:
+        _show(found)
+
+
+def _show(found: "Status") -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    synced = f"synced {found.synced_at:%Y-%m-%d %H:%M:%S} UTC" if found.synced_at else "not synced yet"
+    console.print(plain(f"{found.title} (project {found.project}), {synced}"), style="bold")
+    for problem in found.problems:
+        console.print(plain(f"! {problem}"), style="yellow", soft_wrap=True)
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="bold")
+    facts.add_column(overflow="fold")
+    for heading, text in _facts(found):
+        facts.add_row(heading, plain(text))
+    console.print(facts)
+
+    rates = Table(
+        "Annotator", "On the panel", "Suggestions", "Edit rate (95%)", "Over time, in %", box=None, pad_edge=False
+    )
+    rows = [(person.name, person.pseudonym or "", person) for person in found.annotators]
+    for name, pseudonym, rate in [*rows, ("Team", "", found.team)]:
+        course = " ".join(f"{100 * (period.edit_rate.value or 0):.0f}" for period in rate.over_time)
+        rates.add_row(plain(name), plain(pseudonym), f"{rate.suggestions:,}", _percent(rate.edit_rate), course)
+    console.print()
+    console.print(rates)
+
+
+def _facts(found: "Status") -> list[tuple[str, str]]:
+    queue, model = found.queue, found.model
+    order = "Most useful first" if queue.ranking else "Not ranked at present"
+    lasts = f", about {queue.reserve_minutes:.0f} minutes' work" if queue.reserve_minutes is not None else ""
+    facts = [
+        ("Model", f"{model.encoder}, trained on {model.labelled_tasks:,} labelled tasks" if model else "None"),
+        ("Queue", f"{order}. {queue.open:,} of {queue.tasks:,} tasks are open; {queue.waiting:,} are queued{lasts}."),
+        ("Audit", f"{queue.audit_served:,} blind tasks answered, {queue.audit_complete:,} of them by two people."),
+        ("Agreement", found.agreement),
+        ("Edits", found.advice),
+        ("Panel", found.panel),
+        ("Changed", " ".join(found.changes)),
+    ]
+    return [(heading, text) for heading, text in facts if text]
+
+
+def _percent(estimate: "Estimate") -> str:
+    if estimate.value is None:
+        return "none yet"
+    return f"{estimate.value:.0%} ({estimate.low:.0%} to {estimate.high:.0%})"

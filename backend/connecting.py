@@ -1,0 +1,59 @@
+"""Attaching a project from the command line, and putting it back."""
+
+import time
+
+from msgspec import structs
+from sqlalchemy import Engine
+
+from backend import adoption
+from backend.doctor import examine_adoption, examine_route, find_route
+from backend.question import find_question
+from backend.queue.overlap import Overlaps
+from backend.settings import ProjectSettings, Settings
+from backend.store.changes import Changes, Setting
+from backend.store.mirror import Mirror
+from backend.store.projects import ProjectState, load_project, save_state
+from ls_bridge.client import Client
+from ls_bridge.errors import LabelproofError
+from ls_bridge.exposure import VERSION
+from ls_bridge.records import Project
+from ls_bridge.sync import sync
+
+_ADOPTION_SECONDS = 60
+
+
+def connect(client: Client, settings: Settings, project_id: int) -> str:
+    """Add the running backend to a project, wait until it has adopted it, and give the address used."""
+    client.project(project_id)
+    connection = adoption.our_connection(client.connections(project_id))
+    route = find_route(settings, connection)
+    # A failed attempt would leave half a connection behind, so the way is tested first.
+    backend, *way = examine_route(client, project_id, route)
+    if not all(finding.ok for finding in way):
+        raise LabelproofError(" ".join(finding.detail for finding in (backend, *way) if not finding.ok))
+    if connection:
+        client.update_connection(project_id, connection.id, route.url, VERSION, route.login)
+    else:
+        connection = client.create_connection(project_id, route.url, VERSION, route.login)
+    connection = structs.replace(connection, url=route.url, title=VERSION)
+    deadline = time.monotonic() + _ADOPTION_SECONDS
+    while not (finding := examine_adoption(client, project_id, connection)).ok:
+        if time.monotonic() > deadline:
+            raise LabelproofError(finding.detail)
+        time.sleep(0.5)
+    return route.url
+
+
+def disconnect(client: Client, engine: Engine, project: Project, settings: ProjectSettings) -> ProjectState:
+    """Put back all that we changed. The caller holds the project's lock. After a failure, run it again."""
+    changes = Changes(engine, project.uid)
+    state = load_project(engine, project.id).state
+    position = state.position
+    if changes.before(Setting.OVERLAP):
+        mirror = Mirror(engine, project, find_question(project.label_config or "")[0], settings)
+        position = sync(client, project.id, mirror, position)
+        Overlaps(client, project, changes).put_back(mirror)
+    adoption.detach(client, client.project(project.id), changes)
+    state = structs.replace(state, connected=False, has_ranked=False, standby=None, position=position, failure=None)
+    save_state(engine, project.id, state)
+    return state

@@ -1,0 +1,48 @@
+"""The files of a data folder, which only its owner can read."""
+
+import secrets
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from ls_bridge.errors import InputError
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.database = path / "labelproof.db"
+        self.jobs = path / "jobs.db"
+        self.password = path / "password"
+        self.address = path / "address"
+        """Where the running backend listens, for `connect` and `doctor`."""
+
+    def create(self) -> "DataFolder":
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.database.touch(mode=0o600)  # the folder may be older, and open to others
+        except OSError as error:
+            raise InputError(f"The data folder {self.path} can't be used: {error.strerror}.") from error
+        return self
+
+    def clear_jobs(self) -> None:
+        """Polling brings every job back, so their file is kept without care for a power cut."""
+        for file in self.path.glob(f"{self.jobs.name}*"):
+            file.unlink()
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock between processes, which a kill releases."""
+        return FileLock(self.path / "locks" / name)
+
+    def project_lock(self, project_id: int) -> BaseFileLock:
+        """Held by whoever changes the project in Label Studio."""
+        return self.lock(f"project-{project_id}")
+
+    def secret(self, name: str) -> str:
+        """The secret of this name, made on first use."""
+        file = self.path / name
+        with self.lock(name):
+            file.touch(mode=0o600)
+            if not file.read_text().strip():
+                file.write_text(secrets.token_urlsafe(24) + "\n")
+            return file.read_text().strip()

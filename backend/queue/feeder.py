@@ -1,0 +1,127 @@
+"""Keeping one project's queue filled, a few rows each round."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+
+from msgspec import structs
+
+from backend.learner import Learner
+from backend.queue.overlap import Overlaps
+from backend.queue.plan import Place, Planner
+from backend.queue.stock import reserve_target, safe_level, take_stock
+from backend.queue.team import Team
+from backend.settings import ProjectSettings
+from backend.store import ledger
+from backend.store.mirror import Mirror, answered_by
+from backend.store.models import Model
+from backend.store.schema import tasks
+from backend.suggest import suggest
+from ls_bridge.client import Client
+from ls_bridge.errors import ServerError
+from ls_bridge.exposure import VERSION, our_rows
+from ls_bridge.records import ResultItem, Task
+
+_WRITING_SECONDS = 2
+_REFILL_SECONDS = 5
+_SPARE_HEAD = 10
+_RESERVE_STEP = 60
+_GENTLE_RESERVE_STEP = 5
+_MOST_WRITERS = 4
+
+
+class Feeder:
+    def __init__(self, client: Client, mirror: Mirror, learner: Learner, settings: ProjectSettings) -> None:
+        self._client = client
+        self._mirror = mirror
+        self._learner = learner
+        self._settings = settings
+        self._planner = Planner(mirror, learner, settings)
+        self._head: list[Place] = []
+        self._unposted: list[Place] = []
+        self._ranked_by = 0
+        self._ranked_among = 0
+
+    def feed(self, model: Model, team: Team, overlaps: Overlaps, *, is_complete: bool) -> bool:
+        """Add the rows that matter most, and tell whether more are wanted.
+
+        `is_complete` says that every task has been read and encoded.
+        """
+        deadline = time.monotonic() + _WRITING_SECONDS
+        stock = take_stock(self._mirror)
+        is_short = stock.unranked > 0 and stock.waiting < 2 * safe_level(team, is_ranking=False)
+        # One writer leaves annotators the most room, but can't keep up with several who work flat out.
+        writers = min(_MOST_WRITERS, 1 + int(team.burst)) if is_short else 1
+
+        ahead = self._planner.ahead()
+        overlaps.settle(self._mirror, team.active, coming=[place.task for place in ahead])
+        self._post(ahead, model, writers, deadline)
+        if self._head_is_stale(model, team, is_complete=is_complete):
+            size = self._settings.retrain_every + _SPARE_HEAD + _turnover(team)
+            self._head = self._unposted = self._planner.head(model, size, in_hand=len(team.active) if team.burst else 0)
+            self._ranked_by, self._ranked_among = model.number, self._learner.encoded
+        self._unposted = self._post(self._untouched(self._unposted), model, writers, deadline + _WRITING_SECONDS / 2)
+        if self._unposted:
+            return True
+
+        stock = take_stock(self._mirror)
+        wanted = min(stock.unranked, reserve_target(team, self._settings.reserve_minutes) - stock.waiting)
+        if wanted > 0 and time.monotonic() < deadline:
+            step = _GENTLE_RESERVE_STEP if team.burst and not is_short else _RESERVE_STEP
+            self._post(
+                self._planner.reserve(model, min(wanted, step), is_complete=is_complete), model, writers, deadline
+            )
+        return wanted > 0
+
+    def _head_is_stale(self, model: Model, team: Team, *, is_complete: bool) -> bool:
+        encoded = self._learner.encoded
+        has_new_tasks = encoded > self._ranked_among and (is_complete or encoded >= 4 * self._ranked_among)
+        left = len(self._untouched(self._head))
+        is_used_up = left < len(self._head) and left <= _turnover(team)
+        return model.number != self._ranked_by or has_new_tasks or is_used_up
+
+    def _untouched(self, places: list[Place]) -> list[Place]:
+        ids = tasks.c.id.in_([place.task for place in places])
+        still = {task.id for task in self._mirror.find(ids, tasks.c.is_open, ~tasks.c.is_touched)}
+        return [place for place in places if place.task in still]
+
+    def _post(self, places: list[Place], model: Model, writers: int, deadline: float) -> list[Place]:
+        """Post rows in order until time is up, and return the rest."""
+        with ThreadPoolExecutor(writers) as pool:
+            while places:
+                step, places = places[:writers], places[writers:]
+                score_of = {place.task: place.score for place in step}
+                page = self._mirror.find(tasks.c.id.in_(score_of))
+                scores = [score_of[task.id] for task in page]
+                results = [self._result(task, model, score) for task, score in zip(page, scores, strict=True)]
+                self._mirror.put([task for task in pool.map(self._add_row, page, results, scores) if task], None)
+                if time.monotonic() > deadline:
+                    break
+        return places
+
+    def _result(self, task: Task, model: Model, score: float) -> list[ResultItem]:
+        if answered_by(task):
+            # The next person sees what the first saw. Today's model has learnt the first answer, and would repeat it.
+            return next((row.items for row in reversed(our_rows(task))), [])
+        [reading] = self._learner.read([task])
+        if reading is None:
+            return []
+        vector = self._learner.vector(reading.content)
+        uid = self._mirror.project.uid
+        suggestion = suggest(self._learner.question, model, vector, reading, project_uid=uid, task=task.id, score=score)
+        ledger.record(self._mirror.engine, [suggestion])
+        return suggestion.shown
+
+    def _add_row(self, task: Task, result: list[ResultItem], score: float) -> Task | None:
+        try:
+            row = self._client.create_prediction(task.id, result, score, VERSION)
+        except ServerError as error:
+            if error.status == HTTPStatus.BAD_REQUEST and "does not exist" in str(error):
+                return None  # deleted since the last sync
+            raise
+        return structs.replace(task, predictions=(*task.predictions, row), total_predictions=task.total_predictions + 1)
+
+
+def _turnover(team: Team) -> int:
+    """How many tasks are taken before a new head can arrive."""
+    return len(team.active) + round(team.burst * _REFILL_SECONDS)

@@ -1,0 +1,118 @@
+"""Deciding which rows to add to the queue."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import ColumnElement, func, or_, select
+
+from active_learning.lanes import Lane
+from active_learning.selection import select as select_tasks
+from backend.learner import Learner
+from backend.queue import scores
+from backend.queue.overlap import IN_PLAY
+from backend.settings import ProjectSettings
+from backend.store.mirror import Mirror
+from backend.store.models import Model
+from backend.store.schema import tasks
+
+_MOST_AHEAD_AT_ONCE = 10
+_UNRANKED = tasks.c.score.is_(None)
+_NOT_AHEAD = or_(_UNRANKED, tasks.c.score >= scores.AHEAD_END)
+_UNANSWERED = tasks.c.is_open & (tasks.c.answered_by == 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    task: int
+    score: float
+
+
+class Planner:
+    def __init__(self, mirror: Mirror, learner: Learner, settings: ProjectSettings) -> None:
+        self._mirror = mirror
+        self._learner = learner
+        self._settings = settings
+
+    def ahead(self) -> list[Place]:
+        """Half-answered tasks, and the audit tasks that are due."""
+        ids = self._audit_tasks_due()
+        if self._mirror.project.maximum_annotations == 1:  # otherwise Label Studio puts them first by itself
+            half_answered = (tasks.c.is_open, tasks.c.answered_by > 0, _NOT_AHEAD)
+            ids = [task.id for task in self._mirror.find(*half_answered, limit=_MOST_AHEAD_AT_ONCE)] + ids
+        return _from(self._last_score(scores.AHEAD, scores.AHEAD_END), ids)
+
+    def head(self, model: Model, size: int, *, in_hand: int) -> list[Place]:
+        """The most useful tasks, before all earlier heads. The first `in_hand` of the queue are on people's screens."""
+        waiting = select(tasks.c.id, tasks.c.score, tasks.c.content).where(
+            self._mirror.in_project, tasks.c.is_open, ~tasks.c.is_touched, tasks.c.score >= scores.AHEAD_END
+        )
+        with self._mirror.engine.connect() as connection:
+            taken = connection.execute(waiting.order_by(tasks.c.score).limit(in_hand)).all()
+        front = self._score(func.min(tasks.c.score), tasks.c.score >= scores.AHEAD_END, tasks.c.score < scores.HEAD)
+        ids = self._most_useful(
+            model,
+            size,
+            among=~tasks.c.is_touched & tasks.c.id.not_in([row.id for row in taken]),
+            known=tasks.c.is_touched | tasks.c.id.in_([row.id for row in taken]),
+        )
+        return _from((front or scores.HEAD) - (len(ids) + 1) * scores.STEP, ids)
+
+    def reserve(self, model: Model, size: int, *, is_complete: bool) -> list[Place]:
+        """More tasks for the back of the queue. Once the model has ranked all that it can, the rest follow."""
+        ids = self._most_useful(model, size, among=_UNRANKED, known=tasks.c.is_touched | ~_UNRANKED)
+        if not ids and is_complete:
+            ids = self._in_random_order(tasks.c.is_open & _UNRANKED, size)
+        return _from(self._last_score(scores.RESERVE, 1), ids)
+
+    def _audit_tasks_due(self) -> list[int]:
+        """As many as keep the audit lane at its share of the tasks served so far."""
+        served = self._mirror.count(tasks.c.is_touched, ~_UNRANKED)
+        due = math.floor(self._settings.audit_share * (served + 1)) - self._mirror.count(IN_PLAY)
+        if due <= 0:
+            return []
+        known = select(tasks.c.content).where(self._mirror.in_project, or_(IN_PLAY, tasks.c.is_touched))
+        fresh = (tasks.c.lane == Lane.AUDIT) & tasks.c.content.not_in(known.where(tasks.c.content.is_not(None)))
+        return self._in_random_order(_UNANSWERED & fresh, min(due, _MOST_AHEAD_AT_ONCE))
+
+    def _in_random_order(self, condition: ColumnElement[bool], size: int) -> list[int]:
+        """One task for each content, by its hash. Tasks without text all differ."""
+        content = func.coalesce(tasks.c.content, -tasks.c.id)
+        query = select(func.min(tasks.c.id)).where(self._mirror.in_project, condition).group_by(content)
+        with self._mirror.engine.connect() as connection:
+            return list(connection.scalars(query.order_by(content.desc()).limit(size)))
+
+    def _most_useful(
+        self, model: Model, size: int, *, among: ColumnElement[bool], known: ColumnElement[bool]
+    ) -> list[int]:
+        in_project = self._mirror.in_project
+        candidates = select(tasks.c.id, tasks.c.content, tasks.c.lane == Lane.RANDOM).where(
+            in_project, _UNANSWERED, tasks.c.lane.in_([Lane.UNCERTAIN, Lane.RANDOM]), among, self._learner.has_vector
+        )
+        with self._mirror.engine.connect() as connection:
+            rows = connection.execute(candidates).all()
+            seen = connection.scalars(select(tasks.c.content).where(in_project, known, tasks.c.lane.is_not(None))).all()
+        if not rows:
+            return []
+        ids, contents, in_random_lane = zip(*rows, strict=True)
+        chosen = select_tasks(
+            self._learner.uncertainty(model, contents),
+            np.array(contents, dtype=np.int64),
+            np.array(in_random_lane, dtype=bool),
+            size=size,
+            random_share=self._settings.random_share / (1 - self._settings.audit_share),
+            known=np.array(seen, dtype=np.int64),
+            rng=np.random.default_rng([model.number, len(seen)]),
+        )
+        return [ids[index] for index in chosen]
+
+    def _last_score(self, start: float, end: float) -> float:
+        return self._score(func.max(tasks.c.score), tasks.c.score >= start, tasks.c.score < end) or start
+
+    def _score(self, extreme: ColumnElement[float], *conditions: ColumnElement[bool]) -> float | None:
+        with self._mirror.engine.connect() as connection:
+            return connection.scalar(select(extreme).where(self._mirror.in_project, tasks.c.is_open, *conditions))
+
+
+def _from(score: float, ids: list[int]) -> list[Place]:
+    return [Place(task, score + place * scores.STEP) for place, task in enumerate(ids, start=1)]

@@ -1,0 +1,17 @@
+"""A score is a place in the queue. Label Studio serves the task with the lowest one first.
+
+Rows are never changed or deleted, because deleting one makes Submit fail for whoever has it open. A task moves
+forward by getting one more row. The bands keep each new head from burying unfinished work.
+"""
+
+STEP = 1e-9
+
+AHEAD = 0.1
+"""Audit and half-answered tasks, first come first served: rising from here."""
+AHEAD_END = 0.2
+HEAD = 0.5
+"""Each new head goes before the last: falling from here."""
+ON_DEMAND = 0.6
+"""Rows that Label Studio asked for through /predict."""
+RESERVE = 0.7
+"""Work for when we are down or behind: rising from here."""

@@ -1,0 +1,42 @@
+"""Who is labelling, and how fast."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Engine, func, select
+
+from backend.store.schema import answers
+
+_LOCK_SECONDS = 24 * 3600  # how long Label Studio keeps a task for someone who opened it and left
+_BURST_SECONDS = 10
+_SHORTEST_SPAN = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    active: frozenset[int]
+    possible_locks: int
+    """How many people worked recently enough to hold a task still."""
+    pace: float
+    """Answers a second, since the active people began."""
+    burst: float
+    """Answers a second, just now."""
+
+
+def observe_team(engine: Engine, project_id: int, *, now: float, active_seconds: float) -> Team:
+    def since(seconds: float) -> list[tuple[int, int, float]]:
+        query = (
+            select(answers.c.annotator, func.count(), func.min(answers.c.time))
+            .where(answers.c.project == project_id, answers.c.time > now - seconds, answers.c.is_at_work)
+            .group_by(answers.c.annotator)
+        )
+        with engine.connect() as connection:
+            return [(annotator, number, first) for annotator, number, first in connection.execute(query)]
+
+    active = since(active_seconds)
+    span = max([_SHORTEST_SPAN, *(now - first for *_, first in active)])
+    return Team(
+        active=frozenset(annotator for annotator, *_ in active),
+        possible_locks=len(since(_LOCK_SECONDS)),
+        pace=sum(number for _, number, _ in active) / span,
+        burst=sum(number for _, number, _ in since(_BURST_SECONDS)) / _BURST_SECONDS,
+    )

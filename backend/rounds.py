@@ -1,0 +1,211 @@
+"""A round of work on one project: check its settings, sync, learn, and feed the queue.
+
+Each step has a time limit, so that a large project gets its first suggestions early and starves no other. A round is
+safe to repeat and to kill.
+"""
+
+import logging
+import math
+import time
+from dataclasses import dataclass
+
+from msgspec import structs
+from sqlalchemy import Engine
+
+from active_learning.encoders import Encoder, EncoderSource
+from backend import adoption
+from backend.connecting import disconnect
+from backend.data_folder import DataFolder
+from backend.learner import Learner
+from backend.question import find_question
+from backend.queue.feeder import Feeder
+from backend.queue.overlap import Overlaps
+from backend.queue.stock import safe_level, take_stock
+from backend.queue.team import Team, observe_team
+from backend.settings import Settings
+from backend.store.changes import Changes, Setting
+from backend.store.mirror import Mirror
+from backend.store.projects import ProjectState, forget_project, load_project, save_state
+from backend.web.access import Access
+from ls_bridge.client import Client
+from ls_bridge.errors import LabelproofError, NotFoundError
+from ls_bridge.records import UNCERTAINTY_SAMPLING
+from ls_bridge.sync import sync
+
+log = logging.getLogger(__name__)
+
+_CHECK_EVERY = 30
+_VERIFY_EVERY = 10
+_SYNC_SECONDS = 1
+_ENCODING_SECONDS = 1.5
+_HURRIED_ENCODING_SECONDS = 0.3
+_LEAD_CHOSE_SAMPLING = (
+    "Tasks are not ranked, because sampling was set to sequential. "
+    "To rank them again, choose Random sampling under Settings → General; labelproof takes it from there."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Workplace:
+    """What all projects of a worker share."""
+
+    settings: Settings
+    folder: DataFolder
+    engine: Engine
+    client: Client
+    access: Access
+    source: EncoderSource
+    encoder: Encoder
+
+
+class Rounds:
+    """Runs one project's rounds, and keeps its caches between them."""
+
+    def __init__(self, place: Workplace, project_id: int) -> None:
+        self._place = place
+        self._id = project_id
+        self._settings = place.settings.of_project(project_id)
+        self._state = ProjectState()
+        self._checked_at = self._verified_at = -math.inf
+        self._learning: tuple[Mirror, Learner, Feeder] | None = None
+
+    def run(self, *, check: bool = False, retrain: bool = False) -> bool:
+        """Do a round, and tell whether work is left. A failure goes to `status`, and polling tries again."""
+        with self._place.folder.project_lock(self._id):
+            self._state = before = load_project(self._place.engine, self._id).state
+            try:
+                more = self._round(check=check, retrain=retrain)
+                self._update(failure=None)
+            except LabelproofError as error:
+                more = False
+                self._fail(str(error), before)
+            except Exception as error:
+                self._fail(f"labelproof failed with {type(error).__name__}. Its log has the details.", before)
+                raise
+            finally:
+                if self._state not in (before, ProjectState()):
+                    alters_panel = (self._state.notes, self._state.standby) != (before.notes, before.standby)
+                    save_state(self._place.engine, self._id, self._state, alters_panel=alters_panel)
+        return more
+
+    def park(self) -> None:
+        """Stop ranking, since nobody will refill the queue until the next start."""
+        with self._place.folder.project_lock(self._id):
+            self._state = load_project(self._place.engine, self._id).state
+            self._update(stopped=True)
+            save_state(self._place.engine, self._id, self._state)
+            project = self._place.client.project(self._id)
+            changes = Changes(self._place.engine, project.uid)
+            if self._state.has_ranked and changes.before(Setting.TITLE):
+                self._update(project=adoption.set_ranking(self._place.client, project, changes, on=False))
+                save_state(self._place.engine, self._id, self._state)
+
+    def _round(self, *, check: bool, retrain: bool) -> bool:
+        if check or not self._state.connected or time.monotonic() - self._checked_at > _CHECK_EVERY:
+            self._check()
+        project = self._state.project
+        if project is None or not self._state.connected:
+            self._learning = None
+            return False
+        question, notes = find_question(project.label_config or "")
+        mirror = Mirror(self._place.engine, project, question, self._settings)
+        self._derive_if_outdated(mirror)
+        self._sync(mirror, verify=check)
+        problem = self._place.source.problem
+        self._update(stopped=False, encoder=self._place.source.name, notes=(*notes, *filter(None, [problem])))
+
+        changes = Changes(self._place.engine, project.uid)
+        team = observe_team(
+            self._place.engine, self._id, now=time.time(), active_seconds=self._settings.active_minutes * 60
+        )
+        overlaps = Overlaps(self._place.client, project, changes)
+        is_serving = question is not None and self._state.standby is None
+        if is_serving:
+            self._steer(mirror, team, changes)
+        else:
+            self._update(project=adoption.restore_sampling(self._place.client, project, changes), has_ranked=False)
+            overlaps.settle(mirror, active=())
+        if question is None:
+            return not self._state.position.is_whole
+
+        if self._learning is None:
+            learner = Learner(mirror, question, self._settings, self._place.encoder, self._place.source.key)
+            self._learning = mirror, learner, Feeder(self._place.client, mirror, learner, self._settings)
+        kept_mirror, learner, feeder = self._learning
+        kept_mirror.project = project
+        unencoded = learner.encode_some(_HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS)
+        is_complete = self._state.position.is_whole and not unencoded
+        model = learner.current_model(retrain=retrain)
+        if not is_serving:
+            return not is_complete
+        wants_rows = feeder.feed(model, team, overlaps, is_complete=is_complete)
+        self._steer(mirror, team, changes)
+        return wants_rows or not is_complete
+
+    def _check(self) -> None:
+        place = self._place
+        self._checked_at = time.monotonic()
+        try:
+            project = place.client.project(self._id)
+        except NotFoundError as error:
+            log.warning("%s", error)
+            self._forget()
+            return
+        if self._state.project and self._state.project.uid != project.uid:
+            self._forget()
+        changes = Changes(place.engine, project.uid)
+        adopted = adoption.adopt(place.client, project, changes, place.access)
+        if adopted is None:
+            if changes.before(Setting.TITLE):
+                log.info("Project %d: the backend was removed in Label Studio; putting settings back.", self._id)
+                self._state = disconnect(place.client, place.engine, project, self._settings)
+            return
+        if not self._state.connected:
+            log.info("Project %d is connected.", self._id)
+        if adopted.made_changes:
+            self._checked_at = -math.inf
+        self._update(project=adopted.project, connected=True, standby=adopted.standby)
+        save_state(place.engine, self._id, self._state)
+
+    def _forget(self) -> None:
+        forget_project(self._place.engine, self._id)
+        self._state, self._learning = ProjectState(), None
+
+    def _derive_if_outdated(self, mirror: Mirror) -> None:
+        under = repr((mirror.project.label_config, self._settings.audit_share, self._settings.random_share))
+        if under != self._state.derived_under:
+            mirror.derive_again()
+            self._learning = None
+            self._update(derived_under=under)
+            save_state(self._place.engine, self._id, self._state, alters_panel=True)
+
+    def _sync(self, mirror: Mirror, *, verify: bool) -> None:
+        if verify := verify or time.monotonic() - self._verified_at > _VERIFY_EVERY:
+            self._verified_at = time.monotonic()
+        position = sync(
+            self._place.client, self._id, mirror, self._state.position, verify=verify, seconds=_SYNC_SECONDS
+        )
+        self._update(position=position, synced_at=time.time())
+
+    def _steer(self, mirror: Mirror, team: Team, changes: Changes) -> None:
+        """Rank only while the queue can't run dry."""
+        project = self._state.project or mirror.project
+        if self._state.has_ranked and project.sampling not in adoption.OUR_SAMPLINGS:
+            self._update(notes=tuple(dict.fromkeys([*self._state.notes, _LEAD_CHOSE_SAMPLING])))
+            return
+        stock = take_stock(mirror)
+        all_ranked = self._state.position.is_whole and not stock.unranked
+        on = all_ranked or stock.waiting >= safe_level(team, is_ranking=project.sampling == UNCERTAINTY_SAMPLING)
+        steered = adoption.set_ranking(self._place.client, project, changes, on=on)
+        if steered != project:
+            log.info("Project %d: %s, with %d tasks waiting.", self._id, steered.sampling, stock.waiting)
+        self._update(project=steered, has_ranked=self._state.has_ranked or on)
+
+    def _fail(self, message: str, before: ProjectState) -> None:
+        if message != before.failure:
+            log.warning("Project %d: %s", self._id, message)
+        self._checked_at = -math.inf
+        self._update(failure=message)
+
+    def _update(self, **fields: object) -> None:
+        self._state = structs.replace(self._state, **fields)

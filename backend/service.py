@@ -1,0 +1,114 @@
+"""`labelproof serve`: the web server in this process, and a worker that is restarted if it dies."""
+
+import logging
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import msgspec
+from filelock import Timeout
+from threadpoolctl import threadpool_limits
+from waitress.server import create_server
+
+from active_learning.encoders import find_encoder
+from backend.data_folder import DataFolder
+from backend.jobs import Jobs
+from backend.orders import Orders
+from backend.settings import Settings
+from backend.store.database import open_store
+from backend.web.access import access_for
+from backend.web.app import MAX_REQUEST_BYTES, create_app
+from backend.web.predictor import Predictor
+from ls_bridge.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_WEB_THREADS = 8
+_RESTART_DELAY = 2
+_STOP_SECONDS = 90
+
+
+@contextmanager
+def running_backend(settings: Settings) -> Iterator[str]:
+    """Serve in the background, and give the address. Leaving the block is a clean stop."""
+    if not settings.api_key:
+        raise InputError("Set LABEL_STUDIO_API_KEY to a token from Label Studio's Account & Settings page.")
+    folder = DataFolder(settings.folder).create()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(folder.lock("serve").acquire(timeout=0))
+        except Timeout:
+            raise InputError(f"Another backend is using {folder.path}. Stop it, or give another --data-dir.") from None
+        source = find_encoder(settings.encoder)
+        if source.problem:
+            log.warning("%s", source.problem)
+        engine = open_store(folder)
+        folder.clear_jobs()
+        threadpool_limits(1)
+        app = create_app(engine, Jobs(folder), Predictor(engine, settings, source), access_for(settings, folder))
+        try:
+            server = create_server(
+                app,
+                host=settings.host,
+                port=settings.port,
+                threads=_WEB_THREADS,
+                max_request_body_size=MAX_REQUEST_BYTES,
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Can't listen on {settings.host}:{settings.port} ({error}). Check --host and --port."
+            ) from error
+        threading.Thread(target=server.run, daemon=True).start()
+        folder.address.write_text(settings.listening_url)
+        stack.callback(folder.address.unlink, missing_ok=True)
+        stack.enter_context(_supervised_worker(Orders(settings, source)))
+        yield settings.listening_url
+
+
+def stop_on_signals() -> None:
+    """Let a service manager's SIGTERM, or a closed terminal, stop us as cleanly as Ctrl-C does."""
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)  # a second one would cut the clean stop short
+        raise KeyboardInterrupt
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # not under nohup
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        signal.signal(number, interrupt)
+
+
+@contextmanager
+def _supervised_worker(orders: Orders) -> Iterator[None]:
+    stop = threading.Event()
+
+    def supervise() -> None:
+        while not stop.is_set():
+            # -P keeps a folder named "backend" in the working directory from standing in for ours.
+            command = [sys.executable, "-P", "-m", "backend.worker"]
+            with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as worker:
+                assert worker.stdin is not None
+                with suppress(BrokenPipeError):
+                    worker.stdin.write(msgspec.json.encode(orders) + b"\n")
+                while worker.poll() is None and not stop.wait(0.5):
+                    pass
+                worker.stdin.close()
+                try:
+                    worker.wait(_STOP_SECONDS)
+                except subprocess.TimeoutExpired:
+                    worker.kill()
+            if not stop.wait(_RESTART_DELAY):
+                log.warning("The worker ended with status %s; starting another.", worker.returncode)
+
+    supervisor = threading.Thread(target=supervise)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        supervisor.join()

@@ -1,0 +1,151 @@
+"""Where a project stands, read from the store alone."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct, structs
+from sqlalchemy import Engine
+
+from backend.edit_rates import EditRate, advice, edit_rates
+from backend.queue.overlap import ANSWERS_WANTED, IN_PLAY
+from backend.queue.stock import take_stock
+from backend.queue.team import observe_team
+from backend.settings import ProjectSettings
+from backend.store.changes import Changes, Setting
+from backend.store.mirror import Mirror
+from backend.store.models import model_facts
+from backend.store.projects import ProjectState, StoredProject, known_project, load_project
+from backend.store.schema import tasks
+from ls_bridge.exposure import VERSION
+from ls_bridge.records import UNCERTAINTY_SAMPLING
+
+_STALE_SECONDS = 120
+
+
+class ModelStatus(Struct, frozen=True, kw_only=True):
+    encoder: str | None
+    number: int
+    labelled_tasks: int
+    trained_at: datetime
+
+
+class QueueStatus(Struct, frozen=True, kw_only=True):
+    ranking: bool
+    tasks: int
+    open: int
+    waiting: int
+    reserve_minutes: float | None
+    """How long the ranked tasks would last at the team's pace; None while nobody works, or if all are ranked."""
+    audit_served: int
+    audit_complete: int
+
+
+class AnnotatorStatus(EditRate, frozen=True, kw_only=True):
+    id: int
+    name: str
+    pseudonym: str | None
+    flagged: bool | None = None
+    """None: not judged."""
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    project: int
+    title: str | None
+    connected: bool
+    synced_at: datetime | None
+    problems: list[str]
+    model: ModelStatus | None
+    queue: QueueStatus
+    team: EditRate
+    advice: str
+    annotators: list[AnnotatorStatus]
+    agreement: str | None
+    panel: str | None
+    changes: list[str]
+
+
+def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now: float) -> Status:
+    stored = load_project(engine, project_id)
+    state, report = stored.state, stored.report
+    project = known_project(engine, project_id)
+    facts = model_facts(engine, project_id)
+    team, by_annotator = edit_rates(engine, project_id)
+    return Status(
+        project=project_id,
+        title=project.title,
+        connected=state.connected,
+        synced_at=_moment(state.synced_at) if state.synced_at else None,
+        problems=[*_service_problems(stored, now), *project_problems(state)],
+        model=ModelStatus(
+            encoder=state.encoder, number=facts.number, labelled_tasks=facts.tasks, trained_at=_moment(facts.time)
+        )
+        if facts
+        else None,
+        queue=_queue(Mirror(engine, project, None, settings), settings, now),
+        team=team,
+        advice=advice(team),
+        annotators=[
+            AnnotatorStatus(
+                id=user,
+                name=report.names.get(user, f"user {user}"),
+                pseudonym=report.pseudonyms.get(user),
+                **structs.asdict(rate),
+            )
+            for user, rate in by_annotator.items()
+        ],
+        agreement=report.summary,
+        panel=report.url,
+        changes=describe_changes(Changes(engine, project.uid)),
+    )
+
+
+def project_problems(state: ProjectState) -> list[str]:
+    """What keeps suggestions or ranking from working in full."""
+    problems = [*filter(None, [state.standby]), *state.notes]
+    if state.connected and state.project and not state.project.show_collab_predictions:
+        problems.append("Pre-labelling is off under Settings → Annotation, so annotators see no suggestions.")
+    return problems
+
+
+def describe_changes(changes: Changes) -> list[str]:
+    described = [f"Sampling was {before}." for before in changes.before(Setting.SAMPLING).values()]
+    described += [
+        f'The backend was renamed from "{before}" to "{VERSION}".'
+        for before in changes.before(Setting.TITLE).values()
+        if before != VERSION
+    ]
+    if changes.before(Setting.WEBHOOK):
+        described.append("The webhook carries a token, and no task data.")
+    if raised := len(changes.before(Setting.OVERLAP)):
+        described.append(f"The overlap of {raised:,} audit tasks was raised from 1 to {ANSWERS_WANTED}.")
+    return described
+
+
+def _service_problems(stored: StoredProject, now: float) -> list[str]:
+    state = stored.state
+    failures = list(dict.fromkeys(filter(None, [state.failure, stored.report.failure])))
+    if not state.connected:
+        return ["The project is disconnected. Run `labelproof connect` to attach it again.", *failures]
+    if state.stopped:
+        return ["The backend is stopped: labelling goes on without suggestions. Run `labelproof serve`."]
+    if state.synced_at and now - state.synced_at > _STALE_SECONDS and not state.failure:
+        minutes = round((now - state.synced_at) / 60)
+        return [f"Nothing has been synced for {minutes} minutes. Check that `labelproof serve` is running."]
+    return failures
+
+
+def _queue(mirror: Mirror, settings: ProjectSettings, now: float) -> QueueStatus:
+    stock = take_stock(mirror)
+    team = observe_team(mirror.engine, mirror.project.id, now=now, active_seconds=settings.active_minutes * 60)
+    return QueueStatus(
+        ranking=(mirror.project.sampling, mirror.project.model_version) == (UNCERTAINTY_SAMPLING, VERSION),
+        tasks=mirror.count(),
+        open=mirror.count(tasks.c.is_open),
+        waiting=stock.waiting,
+        reserve_minutes=round(stock.waiting / team.pace / 60, 1) if team.pace and stock.unranked else None,
+        audit_served=mirror.count(IN_PLAY, tasks.c.answered_by > 0),
+        audit_complete=mirror.count(IN_PLAY, tasks.c.answered_by >= ANSWERS_WANTED),
+    )
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(round(seconds), UTC)

@@ -1,0 +1,1 @@
+"""What we keep: a mirror of Label Studio that can be rebuilt, and a ledger and changes that cannot."""

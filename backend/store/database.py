@@ -1,0 +1,43 @@
+"""Opening the store in a data folder, migrated to today's format."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
+
+from backend.data_folder import DataFolder
+from ls_bridge.errors import InputError
+
+
+def open_store(folder: DataFolder) -> Engine:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    engine = create_engine(URL.create("sqlite", database=str(folder.database)), hide_parameters=True, pool_size=20)
+    event.listen(engine, "connect", _configure)
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    try:
+        with engine.begin() as connection:
+            # Python's driver leaves schema changes outside a transaction, where a kill would leave half a schema.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except CommandError as error:
+        raise InputError(f"{folder.database} was written by a newer labelproof. Upgrade labelproof.") from error
+    except DatabaseError as error:
+        raise InputError(f"{folder.database} can't be opened: {error.orig}") from error
+    return engine
+
+
+def open_existing_store(folder: DataFolder) -> Engine:
+    if not folder.database.exists():
+        raise InputError(f"{folder.path} holds no labelproof data. Give the --data-dir that `labelproof serve` uses.")
+    return open_store(folder)
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    # With a write-ahead log, requests read while the worker writes.
+    connection.executescript("PRAGMA busy_timeout=30000; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")

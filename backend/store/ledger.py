@@ -1,0 +1,48 @@
+"""The append-only record of every suggestion."""
+
+import secrets
+import time
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct, field, structs
+from sqlalchemy import Connection, Engine, insert, select
+
+from backend.store.schema import ledger
+from ls_bridge.records import ResultItem
+
+
+def new_key() -> str:
+    """A key looks like the editor's own result ids, and rides in the result as one."""
+    return secrets.token_urlsafe(9)
+
+
+class Suggestion(Struct, frozen=True, kw_only=True):
+    key: str
+    project_uid: str
+    task: int
+    content: int
+    lane: str
+    withheld: bool
+    result: list[ResultItem]
+    probabilities: dict[str, float]
+    model: int
+    score: float
+    time: float = field(default_factory=time.time)
+
+    @property
+    def shown(self) -> list[ResultItem]:
+        """The result that goes to Label Studio."""
+        return [] if self.withheld else self.result
+
+
+def record(engine: Engine, suggestions: Sequence[Suggestion]) -> None:
+    """Call this before the suggestions leave the process, so that nobody sees one that we have no record of."""
+    if suggestions:
+        with engine.begin() as connection:
+            connection.execute(insert(ledger), [structs.asdict(suggestion) for suggestion in suggestions])
+
+
+def results_by_key(connection: Connection, project_uid: str, tasks: Collection[int]) -> dict[str, list[ResultItem]]:
+    """Every suggestion that these tasks were given."""
+    query = select(ledger.c.key, ledger.c.result).where(ledger.c.project_uid == project_uid, ledger.c.task.in_(tasks))
+    return {row.key: row.result for row in connection.execute(query)}

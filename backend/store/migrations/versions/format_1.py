@@ -1,0 +1,97 @@
+"""Format 1: the first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "answers",
+        sa.Column("project", sa.BigInteger(), nullable=False),
+        sa.Column("task", sa.BigInteger(), nullable=False),
+        sa.Column("annotation", sa.BigInteger(), nullable=False),
+        sa.Column("annotator", sa.BigInteger(), nullable=True),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("is_at_work", sa.Boolean(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("edited", sa.Boolean(), nullable=True),
+        sa.PrimaryKeyConstraint("project", "task", "annotation"),
+    )
+    op.create_index("answers_by_time", "answers", ["project", "time"], unique=False)
+    op.create_table(
+        "changes",
+        sa.Column("project_uid", sa.String(), nullable=False),
+        sa.Column("setting", sa.String(), nullable=False),
+        sa.Column("subject", sa.BigInteger(), nullable=False),
+        sa.Column("before", sa.JSON(), nullable=True),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("project_uid", "setting", "subject"),
+    )
+    op.create_table(
+        "ledger",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("project_uid", sa.String(), nullable=False),
+        sa.Column("task", sa.BigInteger(), nullable=False),
+        sa.Column("content", sa.BigInteger(), nullable=False),
+        sa.Column("lane", sa.String(), nullable=False),
+        sa.Column("withheld", sa.Boolean(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=False),
+        sa.Column("probabilities", sa.JSON(), nullable=False),
+        sa.Column("model", sa.Integer(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("ledger_by_task", "ledger", ["project_uid", "task"], unique=False)
+    op.create_table(
+        "models",
+        sa.Column("project", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("basis", sa.String(), nullable=False),
+        sa.Column("tasks", sa.Integer(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("classifier", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("project"),
+    )
+    op.create_table(
+        "projects",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+        sa.Column("report", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "tasks",
+        sa.Column("project", sa.BigInteger(), nullable=False),
+        sa.Column("id", sa.BigInteger(), nullable=False),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+        sa.Column("is_touched", sa.Boolean(), nullable=False),
+        sa.Column("lane", sa.String(), nullable=True),
+        sa.Column("content", sa.BigInteger(), nullable=True),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("overlap", sa.Integer(), nullable=False),
+        sa.Column("answered_by", sa.Integer(), nullable=False),
+        sa.Column("annotations", sa.Integer(), nullable=False),
+        sa.Column("predictions", sa.Integer(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "id"),
+    )
+    op.create_index("tasks_by_content", "tasks", ["project", "content"], unique=False)
+    op.create_index(
+        "tasks_to_serve",
+        "tasks",
+        ["project", "is_open", "lane", "is_touched", "answered_by", "score", "content", "id"],
+        unique=False,
+    )
+    op.create_table(
+        "vectors",
+        sa.Column("project", sa.BigInteger(), nullable=False),
+        sa.Column("encoder", sa.String(), nullable=False),
+        sa.Column("content", sa.BigInteger(), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "encoder", "content"),
+    )

@@ -1,0 +1,78 @@
+"""Each project's latest model, and the vectors of its texts."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Engine, delete, insert, select
+
+from active_learning.classifier import Classifier
+from active_learning.encoders import Vectors
+from backend.store.projects import raise_revision
+from backend.store.schema import models, vectors
+
+STORED_TYPE = np.float16
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFacts:
+    number: int
+    basis: str
+    tasks: int
+    """How many labelled tasks it learnt from."""
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    number: int
+    """0 for a model made from the label names before the project was first trained."""
+    classifier: Classifier
+
+
+def model_facts(engine: Engine, project_id: int) -> ModelFacts | None:
+    query = select(models.c.number, models.c.basis, models.c.tasks, models.c.time).where(models.c.project == project_id)
+    with engine.connect() as connection:
+        row = connection.execute(query).first()
+    return ModelFacts(*row) if row else None
+
+
+def load_model(engine: Engine, project_id: int, basis: str) -> Model | None:
+    query = select(models.c.number, models.c.classifier).where(models.c.project == project_id, models.c.basis == basis)
+    with engine.connect() as connection:
+        row = connection.execute(query).first()
+    return Model(row.number, Classifier.from_bytes(row.classifier)) if row else None
+
+
+def save_model(engine: Engine, project_id: int, basis: str, classifier: Classifier, tasks: int) -> Model:
+    earlier = model_facts(engine, project_id)
+    number = earlier.number + 1 if earlier else 1
+    values = {"number": number, "basis": basis, "tasks": tasks, "classifier": classifier.to_bytes()}
+    with engine.begin() as connection:
+        connection.execute(delete(models).where(models.c.project == project_id))
+        connection.execute(insert(models).values(project=project_id, time=time.time(), **values))
+        raise_revision(connection, project_id)
+    return Model(number, classifier)
+
+
+def load_vectors(
+    engine: Engine, project_id: int, encoder: str, contents: Sequence[int] | None = None
+) -> Iterator[tuple[int, NDArray[np.float16]]]:
+    """The stored vectors of these contents, or all of the project's."""
+    query = select(vectors.c.content, vectors.c.vector).where(
+        vectors.c.project == project_id, vectors.c.encoder == encoder
+    )
+    with engine.connect() as connection:
+        for row in connection.execute(query if contents is None else query.where(vectors.c.content.in_(contents))):
+            yield row.content, np.frombuffer(row.vector, dtype=STORED_TYPE)
+
+
+def save_vectors(engine: Engine, project_id: int, encoder: str, contents: Sequence[int], encoded: Vectors) -> None:
+    rows = [
+        {"project": project_id, "encoder": encoder, "content": content, "vector": vector.tobytes()}
+        for content, vector in zip(contents, encoded.astype(STORED_TYPE), strict=True)
+    ]
+    with engine.begin() as connection:
+        connection.execute(insert(vectors), rows)

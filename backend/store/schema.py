@@ -1,0 +1,113 @@
+"""The tables. A change here needs a migration. Times are seconds since 1970."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("revision", BigInteger, nullable=False),  # rises whenever the panel would change
+    Column("state", LargeBinary, nullable=False),
+    Column("report", LargeBinary, nullable=False),
+)
+
+# The mirror. `body` is the task as Label Studio sent it; every other column is derived from that.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("project", BigInteger, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    Column("is_open", Boolean, nullable=False),
+    Column("is_touched", Boolean, nullable=False),  # answered or skipped
+    Column("lane", String),  # None where there is no text
+    Column("content", BigInteger),
+    Column("score", Double),  # its place in the queue: the lowest of our rows
+    Column("overlap", Integer, nullable=False),
+    Column("answered_by", Integer, nullable=False),
+    Column("annotations", Integer, nullable=False),
+    Column("predictions", Integer, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("tasks_to_serve", "project", "is_open", "lane", "is_touched", "answered_by", "score", "content", "id"),
+    Index("tasks_by_content", "project", "content"),
+)
+
+# Each person's vote or skip on a task.
+answers = Table(
+    "answers",
+    metadata,
+    Column("project", BigInteger, primary_key=True),
+    Column("task", BigInteger, primary_key=True),
+    Column("annotation", BigInteger, primary_key=True),
+    Column("annotator", BigInteger),
+    Column("time", Double, nullable=False),
+    Column("is_at_work", Boolean, nullable=False),  # saved by a person, not imported or made in bulk
+    Column("label", Text),
+    Column("edited", Boolean),  # None where no suggestion was on screen
+    Index("answers_by_time", "project", "time"),
+)
+
+vectors = Table(
+    "vectors",
+    metadata,
+    Column("project", BigInteger, primary_key=True),
+    Column("encoder", String, primary_key=True),
+    Column("content", BigInteger, primary_key=True),
+    Column("vector", LargeBinary, nullable=False),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("project", BigInteger, primary_key=True, autoincrement=False),
+    Column("number", Integer, nullable=False),
+    Column("basis", String, nullable=False),
+    Column("tasks", Integer, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("classifier", LargeBinary, nullable=False),
+)
+
+# Append-only. Rows are filed under the project's uid, because Label Studio on SQLite reuses ids.
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("project_uid", String, nullable=False),
+    Column("task", BigInteger, nullable=False),
+    Column("content", BigInteger, nullable=False),
+    Column("lane", String, nullable=False),
+    Column("withheld", Boolean, nullable=False),
+    Column("result", JSON, nullable=False),
+    Column("probabilities", JSON, nullable=False),
+    Column("model", Integer, nullable=False),
+    Column("score", Double, nullable=False),
+    Column("time", Double, nullable=False),
+    Index("ledger_by_task", "project_uid", "task"),
+)
+
+# What we changed in Label Studio, with the value to put back.
+changes = Table(
+    "changes",
+    metadata,
+    Column("project_uid", String, primary_key=True),
+    Column("setting", String, primary_key=True),
+    Column("subject", BigInteger, primary_key=True),
+    Column("before", JSON),
+    Column("time", Double, nullable=False),
+)
+
+REBUILDABLE = (tasks, answers, vectors, models)

@@ -1,0 +1,139 @@
+"""Label Studio's ML-backend protocol. No route waits for learning or for Label Studio.
+
+The address and token that /setup is sent are never read: we talk to the configured server alone.
+"""
+
+from http import HTTPStatus
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from flask import Flask, Response, abort, request
+from msgspec import Meta, Struct
+from sqlalchemy import Engine
+from werkzeug.exceptions import HTTPException
+
+from backend.jobs import Job, Jobs, Wish
+from backend.store.projects import load_project
+from backend.web.access import PROBE_PATH, PROBE_REACHED, Access
+from backend.web.predictor import Predictor
+from ls_bridge.exposure import VERSION
+from ls_bridge.records import Task
+
+T = TypeVar("T")
+
+MAX_REQUEST_BYTES = 256 * 2**20
+_ORDINARY_EVENTS = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED")
+
+
+class _ProjectRequest(Struct):
+    project: Annotated[str, Meta(pattern=r"^[0-9]{1,18}(\.[0-9]{1,18})?$")]
+    """The id, a dot, and when the project was made."""
+
+    @property
+    def project_id(self) -> int:
+        return int(self.project.partition(".")[0])
+
+
+class _Setup(_ProjectRequest):
+    schema: str | None = None
+
+
+class _AskedTask(Task, frozen=True, kw_only=True):
+    created_at: Any = None
+
+
+class _Predict(_ProjectRequest):
+    tasks: list[_AskedTask]
+    label_config: str
+
+
+class _EventProject(Struct):
+    id: Annotated[int, Meta(ge=0, lt=10**18)]
+
+
+class _Event(Struct):
+    action: str
+    project: _EventProject | None = None
+
+
+def create_app(engine: Engine, jobs: Jobs, predictor: Predictor, access: Access) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
+
+    def webhook_project() -> int | None:
+        return access.webhook_project(request.headers.get("Authorization", ""))
+
+    @app.before_request
+    def guard() -> Response | None:
+        if request.endpoint == "health":
+            return None
+        # Browsers name the page behind each POST. Label Studio calls from its server, so this is some other site.
+        if "Origin" in request.headers:
+            abort(HTTPStatus.FORBIDDEN, "Requests from web pages are refused.")
+        password = request.authorization.password if request.authorization else None
+        if access.accepts(password) or (request.endpoint == "webhook" and webhook_project() is not None):
+            return None
+        # Label Studio shows the status line alone.
+        refusal = _json(
+            {"error": "A password is needed."}, "401 Choose Basic Authentication and give labelproof's password"
+        )
+        refusal.headers["WWW-Authenticate"] = 'Basic realm="labelproof"'
+        return refusal
+
+    @app.get("/")
+    @app.get("/health")
+    @app.get(f"{PROBE_PATH}/health")
+    def health() -> Response:
+        return _json({"status": "UP", "model_class": VERSION})
+
+    @app.post("/setup")
+    def setup() -> Response:
+        asked = _body(_Setup)
+        state = load_project(engine, asked.project_id).state
+        known = state.project if state.connected else None
+        if known is None or (known.uid, known.label_config) != (asked.project, asked.schema):
+            jobs.request(Job.ROUND, asked.project_id, Wish.CHECK)
+        return _json({"model_version": VERSION})
+
+    @app.post(f"{PROBE_PATH}/setup")
+    def probe() -> Response:
+        """Fails on purpose, so that `doctor` can have Label Studio call us and store nothing."""
+        return _json({}, f"409 {PROBE_REACHED}")
+
+    @app.post("/predict")
+    def predict() -> Response:
+        asked = _body(_Predict)
+        return _json({"results": predictor.predict(asked.project_id, asked.project, asked.label_config, asked.tasks)})
+
+    @app.post("/webhook")
+    def webhook() -> Response:
+        event = _body(_Event)
+        project_id = webhook_project() or (event.project.id if event.project else None)
+        if project_id is None:
+            abort(HTTPStatus.BAD_REQUEST, "The event names no project.")
+        wishes = [] if event.action in _ORDINARY_EVENTS else [Wish.CHECK]
+        if event.action == "START_TRAINING":
+            wishes.append(Wish.RETRAIN)
+        jobs.request(Job.ROUND, project_id, *wishes)
+        return _json({"status": "queued"})
+
+    @app.route("/versions", methods=["GET", "POST"])
+    def versions() -> Response:
+        return _json({"versions": [VERSION]})
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        return _json({"error": error.description}, error.code)
+
+    return app
+
+
+def _body(shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(request.get_data(cache=False), type=shape)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        abort(HTTPStatus.BAD_REQUEST, f"The request is not what Label Studio sends: {error}")
+
+
+def _json(body: object, status: int | str | None = HTTPStatus.OK) -> Response:
+    return Response(msgspec.json.encode(body), status, mimetype="application/json")

@@ -1,0 +1,86 @@
+"""Answering /predict from the latest stored model. It never trains, and never calls Label Studio."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Engine
+
+from active_learning.classifier import from_names
+from active_learning.encoders import EncoderSource
+from backend.question import Question, find_question
+from backend.queue import scores
+from backend.settings import Settings
+from backend.store import ledger, models
+from backend.store.mirror import answered_by
+from backend.store.models import Model
+from backend.store.projects import load_project
+from backend.suggest import suggest
+from ls_bridge.exposure import VERSION
+from ls_bridge.records import ResultItem, Task
+
+_SECONDS_ALLOWED = 80  # Label Studio gives up after 100
+
+Reply = dict[str, Any] | list[None]
+"""One task's prediction, or an empty list for none."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Loaded:
+    identity: tuple[str, str, models.ModelFacts | None]
+    model: Model
+
+
+class Predictor:
+    def __init__(self, engine: Engine, settings: Settings, source: EncoderSource) -> None:
+        self._engine = engine
+        self._settings = settings
+        self._key = source.key
+        self._encoder = source.load()
+        self._loaded: dict[int, _Loaded] = {}
+
+    def predict(self, project_id: int, project_uid: str, label_config: str, page: Sequence[Task]) -> list[Reply]:
+        """One reply for each task, in order."""
+        question, _ = find_question(label_config)
+        if question is None:
+            return [[] for _ in page]
+        deadline = time.monotonic() + _SECONDS_ALLOWED
+        settings = self._settings.of_project(project_id)
+        model = self._model(project_id, project_uid, question)
+        replies: list[Reply] = []
+        suggestions = []
+        for task in page:
+            # A task that someone answered unaided stays unaided: the model has learnt that answer.
+            if answered_by(task) or time.monotonic() > deadline:
+                replies.append([])
+            elif (reading := question.read(task, settings)) is None:
+                replies.append(_row([]))
+            else:
+                stored = dict(models.load_vectors(self._engine, project_id, self._key, [reading.content]))
+                vector = stored[reading.content] if stored else self._encoder.encode([reading.text])[0]
+                suggestions.append(
+                    suggest(
+                        question, model, vector, reading, project_uid=project_uid, task=task.id, score=scores.ON_DEMAND
+                    )
+                )
+                replies.append(_row(suggestions[-1].shown))
+        ledger.record(self._engine, suggestions)
+        return replies
+
+    def _model(self, project_id: int, project_uid: str, question: Question) -> Model:
+        basis = question.basis(self._key)
+        identity = (project_uid, basis, models.model_facts(self._engine, project_id))
+        loaded = self._loaded.get(project_id)
+        if loaded is None or loaded.identity != identity:
+            project = load_project(self._engine, project_id).state.project
+            trained = (
+                models.load_model(self._engine, project_id, basis) if project and project.uid == project_uid else None
+            )
+            model = trained or Model(0, from_names(self._encoder.encode(question.names)))
+            loaded = self._loaded[project_id] = _Loaded(identity, model)
+        return loaded.model
+
+
+def _row(result: list[ResultItem]) -> dict[str, Any]:
+    return {"result": result, "score": scores.ON_DEMAND, "model_version": VERSION}

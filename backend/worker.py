@@ -1,0 +1,110 @@
+"""The worker process: it runs the jobs, and polls in case a webhook is lost.
+
+`serve` writes its orders to standard input and keeps that open. When it closes, even because `serve` was killed,
+the worker stops cleanly.
+"""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+
+import msgspec
+from threadpoolctl import threadpool_limits
+
+from backend.data_folder import DataFolder
+from backend.jobs import Job, Jobs, Wish
+from backend.logs import start_logging
+from backend.orders import Orders
+from backend.reporting import is_report_due, post_report
+from backend.rounds import Rounds, Workplace
+from backend.store.database import open_store
+from backend.store.projects import load_projects
+from backend.web.access import access_for
+from ls_bridge.client import Client
+from ls_bridge.errors import LabelproofError
+
+log = logging.getLogger("backend.worker")
+
+_POLL_SECONDS = 10
+_SHORTEST_ROUND = 1  # a burst of webhooks shares one sync
+_THREADS = 3
+_MOST_ENCODER_THREADS = 4
+
+
+class Worker:
+    def __init__(self, place: Workplace) -> None:
+        self._place = place
+        self._jobs = Jobs(place.folder, self._handle)
+        self._rounds: dict[int, Rounds] = {}
+        self._stop = threading.Event()
+
+    def run(self) -> None:
+        """Work until `stop`, then leave every project safe to label without us."""
+        self._jobs.recover()
+        consumer = self._jobs.huey.create_consumer(
+            workers=_THREADS, periodic=False, initial_delay=0.05, max_delay=0.25, shutdown_timeout=20
+        )
+        consumer.start()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: self.stop())
+        while not self._stop.is_set():
+            self._poll()
+            self._stop.wait(_POLL_SECONDS)
+        consumer.stop(graceful=True)
+        for stored in load_projects(self._place.engine):
+            if stored.state.connected:
+                try:
+                    self._rounds_of(stored.id).park()
+                except LabelproofError as error:
+                    log.warning("Project %d could not be switched to uniform sampling: %s", stored.id, error)
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def _poll(self) -> None:
+        for stored in load_projects(self._place.engine):
+            if stored.state.connected or stored.state.failure:
+                self._jobs.request(Job.ROUND, stored.id)
+            if is_report_due(stored, time.time()):
+                self._jobs.request(Job.REPORT, stored.id)
+
+    def _handle(self, job: Job, project_id: int) -> bool:
+        if job is Job.REPORT:
+            post_report(self._place, project_id)
+            return False
+        started = time.monotonic()
+        check, retrain = self._jobs.take(Wish.CHECK, project_id), self._jobs.take(Wish.RETRAIN, project_id)
+        more = self._rounds_of(project_id).run(check=check, retrain=retrain)
+        self._stop.wait(started + _SHORTEST_ROUND - time.monotonic())
+        return more
+
+    def _rounds_of(self, project_id: int) -> Rounds:
+        return self._rounds.setdefault(project_id, Rounds(self._place, project_id))
+
+
+def main() -> None:
+    orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
+    start_logging()
+    if hasattr(os, "nice"):
+        os.nice(5)  # requests come first
+    threadpool_limits(1)  # the models are too small to gain from more
+    settings, folder = orders.settings, DataFolder(orders.settings.folder)
+    encoder = orders.source.load(threads=max(1, min(_MOST_ENCODER_THREADS, (os.cpu_count() or 1) - 1)))
+    client = Client(settings.label_studio_url, settings.api_key)
+    access = access_for(settings, folder)
+    worker = Worker(Workplace(settings, folder, open_store(folder), client, access, orders.source, encoder))
+
+    def stop_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        worker.stop()
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    with folder.lock("worker"):  # the worker of a killed backend may still be finishing
+        worker.run()
+
+
+if __name__ == "__main__":
+    main()
