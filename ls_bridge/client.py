@@ -190,8 +190,13 @@ class Client:
 
     @cached_property
     def _sdk(self) -> LabelStudio:
-        # A redirect would carry the token to another address.
-        http = httpx.Client(timeout=_TIMEOUT, follow_redirects=False, event_hooks={"response": [self._remember]})
+        http = httpx.Client(
+            timeout=_TIMEOUT,
+            follow_redirects=False,  # a redirect would carry the token to another address
+            # The built-in server, which has no TLS, stalls for 40 ms on each request over a reused connection.
+            limits=httpx.Limits(max_keepalive_connections=10 if self.url.startswith("https") else 0),
+            event_hooks={"response": [self._remember]},
+        )
         return LabelStudio(base_url=self.url, api_key=self._token, httpx_client=http, max_retries=0)  # type: ignore[no-untyped-call]
 
     def _remember(self, response: httpx.Response) -> None:
