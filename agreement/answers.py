@@ -14,6 +14,7 @@ from ls_bridge.errors import InputError
 
 Scale = Literal["nominal", "ordinal", "interval", "ratio", "masi", "jaccard", "tree", "edit"]
 ORDERED: tuple[Scale, ...] = ("ordinal", "interval", "ratio")
+SETS: tuple[Scale, ...] = ("masi", "jaccard", "tree")
 
 
 @dataclass(frozen=True)

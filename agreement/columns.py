@@ -11,9 +11,10 @@ _NAMES = {
     "annotator": "annotator worker rater coder labeler labeller judge reviewer observer assessor grader reader "
     "contributor performer completedby labeledby labelledby annotatedby user username participant expert person who",
     "label": "label answer rating annotation judgment judgement response choice class category code vote score grade "
-    "tag decision value result output sentiment topic intent",
+    "tag decision value result output",
 }
 _RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in _NAMES.items()}
+_QUESTIONS = {"control", "fromname", "criterion", "dimension", "aspect", "variable"}
 _SUFFIX = re.compile(r"(?<=.)(id|name|number|no|key|email|s)$")
 _ASIDES = re.compile(
     r"(comment|note|remark|date|time|timestamp|datetime|created|createdat|updated|updatedat|duration|leadtime|"
@@ -41,6 +42,23 @@ def roles(header: Sequence[object]) -> Roles:
         for role in _RANKS
     }
     return Roles(**{role: min(ranked)[1] if ranked else None for role, ranked in found.items()})
+
+
+def is_label(name: object) -> bool:
+    return _rank(name, "label") is not None
+
+
+def label_columns(header: Sequence[object]) -> list[int]:
+    """The places of the columns named as labels, the likeliest first. Of `label` and `label_id`, only `label`."""
+    ranked = sorted((rank, place) for place, name in enumerate(header) if (rank := _rank(name, "label")))
+    return [
+        place for (stem, coded), place in ranked if not (coded and any(rank == (stem, False) for rank, _ in ranked))
+    ]
+
+
+def is_question(name: object) -> bool:
+    """Whether a column says which of several questions a row answers."""
+    return _plain(name) in _QUESTIONS
 
 
 def is_aside(name: object) -> bool:

@@ -138,6 +138,8 @@ def _config(marker: str, controls: int) -> str:
     )
     return (
         f'<View className="{marker}">\n'
+        # The project's task list shows the config's first field, and a sentence reads better there than HTML.
+        '<View style="display: none"><Text name="summary" value="$summary"/></View>\n'
         '<HyperText name="panel" value="$panel" inline="true" clickableLinks="true"/>\n'
         '<Collapse><Panel value="The figures as an annotation, for export">\n'
         f'<View style="display: flex; flex-wrap: wrap; gap: 12px">\n{fields}</View>\n'

@@ -45,11 +45,13 @@ def study_of_tasks(
     items, people = encode([item for item, _ in ballots]), encode([name_of(vote.completed_by) for _, vote in ballots])
     questions, unscored = [], []
     for control in config.controls:
-        if reason := _why_unscored(control):
+        if reason := why_unscored(control):
             unscored.append(Unscored(control.name, reason))
             continue
         given = [results.answer(vote.items, control) for _, vote in ballots]
-        answers = Answers.from_codes(items, people, encode(given), scale=_scale(control), order=_order(control, given))
+        answers = Answers.from_codes(
+            items, people, encode(given), scale=scale_of(control), order=order_of(control, given)
+        )
         captions = {choice.label: choice.caption for choice in control.choices}
         blank = 0 if control.conditional else given.count(None)
         notes = (f"Left out: {counted(blank, 'annotation')} with no answer to this control.",) if blank else ()
@@ -99,7 +101,7 @@ def _assisted(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:
     return offered and any(row.items and row.created_at <= vote.created_at for row in task.predictions)
 
 
-def _why_unscored(control: Control) -> str | None:
+def why_unscored(control: Control) -> str | None:
     if control.per_region:
         return "It is asked for each region or image, and only answers about a whole task are scored."
     if control.tag not in _SCALES:
@@ -107,13 +109,13 @@ def _why_unscored(control: Control) -> str | None:
     return None
 
 
-def _scale(control: Control) -> Scale:
+def scale_of(control: Control) -> Scale:
     if control.tag == "choices" and (control.nested or control.multiple):
         return "tree" if control.nested else "masi"
     return _SCALES[control.tag]
 
 
-def _order(control: Control, given: Sequence[Any]) -> list[Any] | None:
+def order_of(control: Control, given: Sequence[Any]) -> list[Any] | None:
     """The config's labels, then any that it has since lost."""
     if control.max_rating:
         possible: list[Any] = [float(stars) for stars in range(1, control.max_rating + 1)]

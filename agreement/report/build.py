@@ -104,7 +104,7 @@ class _Control:
         # Tasks with one answer are left out: in a ranked queue they are not like the tasks that two people got.
         shared = answers.shared()
         basis = np.array([bases[item] for item in answers.items], dtype=str)[shared.item]
-        return {name: shared.where(basis == name) for name in BASES if name in basis}
+        return {name: shared.where(basis == str(name)) for name in (*BASES, None) if str(name) in basis}
 
     def _notes(self, answers: Answers) -> tuple[str, ...]:
         notes = list(self.question.notes)

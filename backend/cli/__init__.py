@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from backend.cli import connection, serve, status
+from backend.cli import agree, connection, serve, status
 from ls_bridge.errors import LabelproofError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command()(connection.connect)
 app.command()(connection.disconnect)
 app.command()(connection.doctor)
 app.command()(status.status)
+app.command()(agree.agree)
 
 
 def main() -> None:

@@ -1,0 +1,82 @@
+"""What the text in a table's cell means."""
+
+import ast
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from agreement.answers import ORDERED, SETS, Scale
+from ls_bridge.errors import InputError
+
+_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_MANY_VALUES = 12
+
+
+def identifier(text: str) -> str:
+    """A spreadsheet or data frame may have turned 7 into 7.0."""
+    whole = _WHOLE.fullmatch(text) if text.endswith("0") else None
+    return whole[1] if whole else text
+
+
+def folded(text: str) -> str:
+    """The same for all ways of typing one word."""
+    return unicodedata.normalize("NFC", " ".join(identifier(text).split())).casefold()
+
+
+def usual_spellings(uses: Mapping[str, int], known: Iterable[str] = ()) -> dict[str, str]:
+    """For each text, the known or else the commonest way to type it. Known texts stay as they are."""
+    known = set(known)
+    usual: dict[str, str] = {}
+    for text in [*sorted(known), *sorted(uses, key=lambda text: (-uses[text], text))]:
+        usual.setdefault(folded(text), text if text in known else identifier(text))
+    return {text: text if text in known else usual[folded(text)] for text in uses}
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def implied_scale(texts: Sequence[str]) -> Scale:
+    """Whole numbers may be the codes of categories, but many fractions are measurements."""
+    lists = [parsed for text in texts if (parsed := _list(text)) is not None]
+    if any(isinstance(entry, list) for entries in lists for entry in entries):
+        return "tree"
+    if lists:
+        return "masi"
+    fractions = sum("." in text or "," in text for text in texts)
+    return "interval" if fractions > _MANY_VALUES and all(map(is_number, texts)) else "nominal"
+
+
+def values(texts: Sequence[str], scale: Scale) -> list[Any]:
+    if scale in SETS:
+        return [_choices(text, scale) for text in texts]
+    if scale in ORDERED and all(map(is_number, texts)):
+        commas = [text for text in texts if "," in text]
+        if commas and all(map(_THOUSANDS.fullmatch, commas)):
+            raise InputError(f"In {commas[0]!r} the comma may mark decimals or thousands. Write 1.234 or 1234.")
+        return [float(text.replace(",", ".")) for text in texts]
+    return list(texts)
+
+
+def _list(text: str) -> list[Any] | None:
+    """A list as JSON or Python writes it."""
+    if not text.startswith("["):
+        return None
+    try:
+        parsed = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, list) else None
+
+
+def _choices(text: str, scale: Scale) -> frozenset[Any]:
+    entries = _list(text)
+    if entries is None:
+        entries = [part.strip() for part in re.split(r"[;|,]", text.strip("[]")) if part.strip()]
+    if scale != "tree":
+        return frozenset(map(str, entries))
+    paths = (entry if isinstance(entry, list) else re.split(r"[/>]", str(entry)) for entry in entries)
+    return frozenset(tuple(str(node).strip() for node in path) for path in paths)

@@ -1,0 +1,138 @@
+"""Telling what kind of file each is, and making one study of them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+
+from agreement.answers import Scale
+from agreement.files import grid
+from agreement.files.exports import study_of_exports
+from agreement.files.flat_exports import is_flat_export, parse_flat_exports
+from agreement.files.grid import Grid
+from agreement.files.layouts import Layout, layout
+from agreement.files.tables import study_of_tables
+from agreement.study import Study
+from agreement.wording import listed
+from ls_bridge.config import parse_config
+from ls_bridge.errors import InputError
+from ls_bridge.exports import Export, parse_export
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".ods")
+_JSON_LINES = (".jsonl", ".ndjson")
+
+
+def read_files(
+    *paths: str | PathLike[str],
+    config: str | PathLike[str] | None = None,
+    control: str | None = None,
+    scale: Scale | None = None,
+    order: Sequence[str] | None = None,
+) -> Study:
+    """Read Label Studio exports, or tables. `config` is a file with the labelling config.
+
+    `control` keeps one question only. `order` lists the labels from lowest to highest.
+    """
+    if not paths:
+        raise InputError("Name at least one file.")
+    labelling = None
+    if config is not None:
+        with _blaming(str(config)):
+            labelling = parse_config(grid.decode(grid.read_bytes(Path(config))))
+    exports: dict[str, Export] = {}
+    flat: dict[str, Grid] = {}
+    layouts: list[Layout] = []
+    for owner, path in _by_owner([Path(path) for path in paths]).items():
+        with _blaming(str(path)):
+            match _parse(path):
+                case Export() as export:
+                    exports[owner] = export
+                case dict() as sheets if found := next(filter(is_flat_export, sheets.values()), None):
+                    flat[owner] = found
+                case dict() as sheets:
+                    layouts += _layouts(sheets, owner)
+    title = listed([Path(path).name for path in paths], 3)
+    if layouts and (exports or flat):
+        raise InputError("Label Studio exports and plain tables name their items differently. Give only one kind.")
+    with _blaming(title):
+        if layouts:
+            return study_of_tables(title, layouts, labelling, scale, order).narrowed(control)
+        exports |= zip(flat, parse_flat_exports(list(flat.values()), labelling), strict=True)
+    study = study_of_exports(title, exports, labelling).narrowed(control, scale, order)
+    if flat and labelling is None:
+        names = listed([repr(part.name) for parts in (study.questions, study.unscored) for part in parts])
+        note = f"Answers are from {names}; other columns are taken as task data. If that is wrong, give --config."
+        study = replace(study, notes=(note, *study.notes))
+    # CSV and JSON-MIN don't say whether there was a suggestion.
+    return replace(study, bases=dict.fromkeys(study.excerpts)) if flat else study
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+
+
+def _unzipped(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def _by_owner(paths: Sequence[Path]) -> dict[str, Path]:
+    """Each file once, under a name that can stand for its annotator."""
+    paths = list({path.resolve(): path for path in paths}.values())
+    stems = {_unzipped(path).stem: path for path in paths}
+    return stems if len(stems) == len(paths) else {str(path): path for path in paths}
+
+
+def _parse(path: Path) -> Export | dict[str, Grid]:
+    content, suffix = grid.read_bytes(path), _unzipped(path).suffix.lower()
+    if suffix in _WORKBOOKS:
+        return dict(grid.grids_of_workbook(content))
+    if suffix == ".xls":
+        raise InputError("It is in Excel's old format. Save it as xlsx.")
+    text = grid.decode(content)
+    del content
+    if suffix not in (".json", *_JSON_LINES) and not text[:100].lstrip().startswith(("[{", "[\n", "[\r")):
+        return {"": grid.grid_of_text(text)}
+    try:
+        if suffix in _JSON_LINES or (text[:100].lstrip().startswith("{") and "}\n{" in text.replace("\r", "")):
+            entries = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
+        elif text[:100].lstrip().startswith("{"):
+            entries = [msgspec.json.decode(text, type=msgspec.Raw)]
+        else:
+            entries = msgspec.json.decode(text, type=list[msgspec.Raw])
+        if not entries:
+            raise InputError("It is empty.")
+        keys = msgspec.json.decode(entries[0], type=dict[str, msgspec.Raw])
+        if "data" in keys and keys.keys() & {"annotations", "predictions"}:
+            return parse_export(entries)
+        if len(entries) == 1 or "data" in keys:
+            raise InputError("It holds no annotations. Export the project from Label Studio as JSON.")
+        return {"": grid.grid_of_records(entries)}
+    except msgspec.ValidationError as error:
+        raise InputError(f"It is JSON, but not a list of tasks or of rows ({error}).") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"It is not valid JSON ({error}). Export it again.") from error
+
+
+def _layouts(sheets: dict[str, Grid], owner: str) -> list[Layout]:
+    """In a workbook, each annotator may have a sheet, and other sheets may hold anything."""
+    if len(sheets) == 1:
+        return [layout(sheet, owner) for sheet in sheets.values()]
+    found, faults = {}, []
+    for name, sheet in sheets.items():
+        try:
+            found[name] = layout(sheet, name)
+        except InputError as error:
+            faults.append(f"Sheet {name!r} is not read. {error}")
+    if not found:
+        raise InputError(faults[0] if faults else "It is empty.")
+    if any(table.numbered_rows is None for table in found.values()):
+        found = {name: table for name, table in found.items() if table.numbered_rows is None}
+    read = " ".join([f"Sheets read: {listed(list(map(repr, found)))}.", *faults])
+    return [replace(table, note=f"{read} {table.note}") for table in found.values()]

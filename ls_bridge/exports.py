@@ -1,0 +1,136 @@
+"""Label Studio's full JSON export as task records, and the config that its results imply."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ls_bridge.config import Control, LabellingConfig
+from ls_bridge.errors import InputError
+from ls_bridge.records import Annotation, Prediction, ResultItem, Task
+
+UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
+
+_GEOMETRY = frozenset({"x", "points", "start", "rle", "sequence", "ranges"})
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    """The tasks of one file. `completed_by` is a place in `annotators`."""
+
+    tasks: Sequence[Task]
+    annotators: Sequence[str]
+
+
+class _Person(Struct):
+    id: int | None = None
+    email: str | None = None
+
+
+class _Row(Struct, gc=False):
+    """An annotation or a prediction. Files made by scripts leave out most fields."""
+
+    id: int | None = None
+    result: Any = None
+    created_at: str | None = None
+    updated_at: str | None = None
+    completed_by: int | str | _Person | None = None
+    was_cancelled: bool | None = None
+    parent_prediction: int | None = None
+    parent_annotation: int | None = None
+    model_version: Any = None
+
+
+class _Task(Struct, gc=False):
+    id: int | None = None
+    data: dict[str, Any] = {}
+    annotations: list[_Row] | None = None
+    predictions: list[_Row | int] | None = None
+
+
+def parse_export(entries: Iterable[msgspec.Raw]) -> Export:
+    """Read the entries of a JSON export's list."""
+    decoder = msgspec.json.Decoder(_Task, strict=False)
+    places: dict[str, int] = {}
+    emails: dict[str, str] = {}
+
+    def place_of(person: int | str | _Person | None) -> int:
+        if isinstance(person, _Person):
+            key = str(person.email if person.id is None else person.id)
+            emails[key] = person.email or key
+            person = key
+        return places.setdefault("unknown" if person is None else str(person), len(places))
+
+    tasks = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            raw = decoder.decode(entry)
+        except msgspec.ValidationError as error:
+            raise InputError(f"Task {number} of the export is not as Label Studio writes it: {error}.") from error
+        tasks.append(
+            Task(
+                id=number if raw.id is None else raw.id,
+                data=raw.data,
+                created_at=UNKNOWN_TIME,
+                annotations=tuple(_annotation(row, place_of(row.completed_by)) for row in raw.annotations or ()),
+                predictions=tuple(_prediction(row) for row in raw.predictions or () if isinstance(row, _Row)),
+            )
+        )
+    return Export(tasks, [emails.get(person, person) for person in places])
+
+
+def parse_time(text: str | None) -> datetime:
+    """Times only put one person's repeats in order, so where a spreadsheet has rewritten them, ids decide."""
+    try:
+        time = datetime.fromisoformat(text or "")
+    except ValueError:
+        return UNKNOWN_TIME
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def implied_config(tasks: Iterable[Task]) -> LabellingConfig:
+    """The controls that occur in these tasks' annotations. An export does not hold its project's config."""
+    items: dict[str, list[ResultItem]] = {}
+    for task in tasks:
+        for annotation in task.annotations:
+            for item in annotation.items:
+                if isinstance(item.get("from_name"), str) and isinstance(item.get("value"), dict):
+                    items.setdefault(item["from_name"], []).append(item)
+    return LabellingConfig(tuple(_implied_control(name, items[name]) for name in sorted(items)), ())
+
+
+def _implied_control(name: str, items: Sequence[ResultItem]) -> Control:
+    chosen = [choices for item in items if isinstance(choices := item["value"].get("choices"), list)]
+    tag = str(items[0].get("type") or next(iter(items[0]["value"]), "")).lower()
+    about_regions = any("item_index" in item or not _GEOMETRY.isdisjoint(item["value"]) for item in items)
+    return Control(
+        name=name,
+        tag=tag,
+        to_name=str(items[0].get("to_name", "")),
+        shown=None,
+        multiple=any(len(choices) > 1 for choices in chosen),
+        nested=any(isinstance(choice, list) for choices in chosen for choice in choices),
+        per_region=about_regions,
+    )
+
+
+def _annotation(row: _Row, annotator: int) -> Annotation:
+    created_at = parse_time(row.created_at)
+    return Annotation(
+        id=row.id or 0,
+        result=row.result,
+        created_at=created_at,
+        updated_at=parse_time(row.updated_at) if row.updated_at else created_at,
+        completed_by=annotator,
+        was_cancelled=bool(row.was_cancelled),
+        parent_prediction=row.parent_prediction,
+        parent_annotation=row.parent_annotation,
+    )
+
+
+def _prediction(row: _Row) -> Prediction:
+    version = None if row.model_version is None else str(row.model_version)
+    return Prediction(id=row.id or 0, result=row.result, created_at=parse_time(row.created_at), model_version=version)
