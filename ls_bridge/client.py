@@ -1,5 +1,6 @@
 """The one client of Label Studio: SDK calls in, typed records and clear errors out."""
 
+import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -214,8 +215,8 @@ class Client:
             raise ServerError(f"{self.url} does not answer as Label Studio does ({error}).") from error
 
     def _send(self, call: Callable[[], object], *, renew: bool = False) -> httpx.Response:
-        if not self._token:
-            raise TokenError(f"No token is set. {_TOKEN_REMEDY}")
+        if not re.fullmatch(r"[!-~]+", self._token):  # the HTTP library's own complaint would print it
+            raise TokenError(f"The token is missing, or holds spaces or other stray characters. {_TOKEN_REMEDY}")
         self._latest.response = None
         try:
             self._sdk.get_auth_headers(refresh=renew)
