@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ Floats = NDArray[np.float64]
 
 MISSING = -1
 _BLOCK = 1_000_000
+_SAMPLE = 5000
 
 
 def encode(column: Iterable[Any]) -> tuple[Codes, list[Any]]:
@@ -33,8 +35,14 @@ def encode(column: Iterable[Any]) -> tuple[Codes, list[Any]]:
             raise InputError(f"One value for each item is needed here, not an array of shape {array.shape}.")
         if array.dtype.kind in "iuf" and array.size:
             return _encode_numbers(array)
+        if array.dtype.kind == "U" and (found := _encode_few_strings(array)):
+            return found
         column = array.tolist()
     entries = column if isinstance(column, list) else list(column)
+    if entries and type(entries[0]) is int:
+        # Class numbers nearly always fit a byte, and nothing reads a list faster than `bytearray`.
+        with suppress(TypeError, ValueError):
+            return _encode_numbers(np.frombuffer(bytearray(entries), dtype=np.uint8))
     try:
         return _encode_objects(entries)
     except TypeError:
@@ -105,6 +113,18 @@ def _encode_numbers(array: NDArray[Any]) -> tuple[Codes, list[Any]]:
     values = np.unique(array)
     values = values[~np.isnan(values)]
     return np.where(np.isnan(array), MISSING, np.searchsorted(values, array)), values.tolist()
+
+
+def _encode_few_strings(array: NDArray[np.str_]) -> tuple[Codes, list[Any]] | None:
+    """Labels are few, so a sample finds nearly all of them, and the whole array need not be sorted."""
+    known = np.unique(array[:: len(array) // _SAMPLE + 1])
+    if not 0 < len(known) < _SAMPLE // 10:
+        return None
+    places = np.minimum(np.searchsorted(known, array), len(known) - 1)
+    missed = np.flatnonzero(known[places] != array)
+    places[missed] = len(known) + np.arange(len(missed))
+    codes, values = _encode_objects([*known.tolist(), *array[missed].tolist()])
+    return codes[places], values
 
 
 def _encode_objects(entries: list[Any]) -> tuple[Codes, list[Any]]:

@@ -15,7 +15,7 @@ from agreement.estimate import Z95, Estimate, undefined
 NO_SHARED_ITEMS = "No task has been answered by two people."
 ONE_LABEL = "Only one label was used, so agreement can't be told from chance."
 
-_HALVINGS = 40
+_HALVINGS = 32
 _TINY = 1e-12
 
 
@@ -63,15 +63,24 @@ def estimates(terms: Terms, chance: Chance, items: Codes, *, floor: float = -1) 
     square = agreeing - 2 * per_ratio(summed(terms.weight * terms.apart * terms.pull), by_chance)
     cubic = per_ratio(summed(terms.weight * terms.pull**2) - agreeing, by_chance - agreeing)
 
-    inside = np.stack([ratio, ratio])
-    outside = np.stack([np.zeros_like(ratio), np.maximum(ratio, 1 - floor)])
-    for _ in range(_HALVINGS):
-        middle = (inside + outside) / 2
-        variance = middle * (linear + middle * (square + middle * cubic))
-        fits = ((middle - ratio) * scale) ** 2 <= Z95**2 * variance
-        inside, outside = np.where(fits, middle, inside), np.where(fits, outside, middle)
+    # On graded scales and in large teams, the variance grows faster towards low agreement than that. The data's
+    # own skew says how fast.
+    own = terms.weight * (terms.apart - ratio[terms.group] * terms.pull)
+    squares = own * own / terms.weight
+    skewed = scale * summed(squares * own) / np.maximum(summed(squares), _TINY) - 4 * summed(own * terms.pull)
+    steeper = np.maximum(0, skewed - linear - ratio * (2 * square + 3 * ratio * cubic)) * (ratio > _TINY)
 
-    high, low = 1 - outside
+    # Bisection, for the upper and the lower end at once.
+    slope, reach = np.stack([0 * steeper, steeper]), (scale / Z95) ** 2
+    end = np.stack([np.zeros_like(ratio), np.maximum(ratio, 1 - floor)])
+    step = ratio - end
+    for _ in range(_HALVINGS):
+        step /= 2
+        tried = end + step
+        gap = tried - ratio
+        end += step * (gap * (gap * reach - slope) > tried * (linear + tried * (square + tried * cubic)))
+
+    high, low = 1 - end
     rows = zip(*(part.tolist() for part in (1 - ratio, low, high, items, chance.expected > _TINY)), strict=True)
     return [
         Estimate(value, low, high, n) if n and varied else undefined(ONE_LABEL if n else NO_SHARED_ITEMS, n)

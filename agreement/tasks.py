@@ -56,7 +56,7 @@ def study_of_tasks(
         blank = 0 if control.conditional else given.count(None)
         notes = (f"Left out: {counted(blank, 'annotation')} with no answer to this control.",) if blank else ()
         questions.append(Question(control.name, answers, captions, notes))
-    merged = sum(len(same) - 1 for same in copies.values())
+    merged = sum(len({task.id for task in same}) - 1 for same in copies.values())
     return Study(
         title,
         tuple(questions),
@@ -102,10 +102,10 @@ def _assisted(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:
 
 
 def why_unscored(control: Control) -> str | None:
-    if control.per_region:
-        return "It is asked for each region or image, and only answers about a whole task are scored."
     if control.tag not in _SCALES:
         return f"Only Choices, Taxonomy, Rating, Number, Pairwise and TextArea are scored, and this is {control.tag}."
+    if control.per_region:
+        return "It is asked for each region or image, and only answers about a whole task are scored."
     return None
 
 

@@ -15,7 +15,7 @@ from agreement.intervals import Chance, Terms, estimates
 class Standing(NamedTuple):
     annotator: int
     agreement: Estimate
-    """Alpha over the comparisons that involve this annotator, against the team's chance level."""
+    """Agreement with the others, beyond what this annotator's own mix of labels would give by chance."""
     vitality: float | None
     """Alpha less alpha without this annotator; None where nothing would be left to compare."""
 
@@ -29,8 +29,8 @@ def standings(answers: Answers, distance: Distance) -> list[Standing]:
     to_all = distance_to_all(total(label, ones, distance.labels), distance)[label]
     observed, by_chance = (own / (size - 1)).sum(), to_all.sum()
 
-    expected = np.full(len(people), by_chance / (n * (n - 1)))
-    terms = Terms(person, own / (size - 1), expected[person], ones, ones)
+    expected = total(person, to_all) / (np.bincount(person) * (n - 1))
+    terms = Terms(person, own / (size - 1), to_all / (n - 1), ones, ones)
     agreements = estimates(terms, Chance(expected, 0 * expected, distance.typical(expected)), np.bincount(person))
 
     # Alpha without each annotator, by subtraction. On an item with two answers, the partner's goes too.

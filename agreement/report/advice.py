@@ -46,7 +46,7 @@ def headline(measure: str, estimate: Estimate, basis: Basis | None) -> Headline:
     if band(low) != band(high):
         hedge = f"The true figure could be anywhere from {band(low)} to {band(high)}."
         if high - low > _TOO_WIDE and high >= EDGES[1] > low:
-            more = max(20, _round_up(estimate.n * (((high - low) / _TOO_WIDE) ** 2 - 1)), 50 - estimate.n)
+            more = _round_up(max(20, estimate.n * (((high - low) / _TOO_WIDE) ** 2 - 1), 50 - estimate.n))
             verdict, advice = "too early to tell", f"have two people answer about {more:,} more tasks"
             hedge = f"So far it looks {band(value)}. {hedge}"
         else:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from backend.cli import agree, connection, serve, status
+from backend.cli import agree, connection, consensus, demo, serve, status
 from ls_bridge.errors import LabelproofError
 
 app = typer.Typer(
@@ -13,12 +13,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can print a token
 )
+app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(connection.connect)
 app.command()(connection.disconnect)
 app.command()(connection.doctor)
 app.command()(status.status)
 app.command()(agree.agree)
+app.command()(consensus.consensus)
 
 
 def main() -> None:
