@@ -1,6 +1,7 @@
 """The files of a data folder, which only its owner can read."""
 
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
@@ -38,11 +39,11 @@ class DataFolder:
         """Held by whoever changes the project in Label Studio."""
         return self.lock(f"project-{project_id}")
 
-    def secret(self, name: str) -> str:
+    def secret(self, name: str, make: Callable[[], str] = secrets.token_urlsafe) -> str:
         """The secret of this name, made on first use."""
         file = self.path / name
         with self.lock(name):
             file.touch(mode=0o600)
             if not file.read_text().strip():
-                file.write_text(secrets.token_urlsafe(24) + "\n")
+                file.write_text(make() + "\n")
             return file.read_text().strip()

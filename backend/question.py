@@ -10,8 +10,8 @@ from backend.settings import ProjectSettings
 from ls_bridge.config import Control, parse_config
 from ls_bridge.errors import InputError
 from ls_bridge.exposure import our_rows, served_blind
-from ls_bridge.records import Task
-from ls_bridge.results import shown_text
+from ls_bridge.records import ResultItem, Task
+from ls_bridge.results import chosen_label, shown_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +36,14 @@ class Question:
         """Names all that a model depends on besides the answers."""
         parts = (encoder_key, self.control.name, self.fields, self.control.labels, self.names)
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+    def latest_suggestion(self, task: Task) -> list[ResultItem] | None:
+        """What the task is pre-filled with; None if that names a label or tag which the config has lost."""
+        items = next((row.items for row in reversed(our_rows(task))), [])
+        fits = (
+            chosen_label(items, self.control) in self.control.labels and items[0].get("to_name") == self.control.to_name
+        )
+        return items if fits or not items else None
 
     def read(self, task: Task, settings: ProjectSettings) -> Reading | None:
         """None for a task without text."""

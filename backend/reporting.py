@@ -3,10 +3,10 @@
 import logging
 import time
 
-from agreement.sidecar import publish
 from msgspec import structs
 
 from agreement.report import Figure, Section
+from agreement.sidecar import publish
 from backend.edit_rates import advice, edit_rates
 from backend.rounds import Workplace
 from backend.status import project_problems
@@ -33,9 +33,7 @@ def post_report(place: Workplace, project_id: int) -> None:
     if project is None or not is_report_due(stored, time.time()):
         return
     settings = place.settings.of_project(project_id)
-    shared_tasks = Mirror(place.engine, project, None, settings).find(
-        (tasks.c.answered_by >= 2) | (tasks.c.annotations >= 2)
-    )
+    shared_tasks = Mirror(place.engine, project, None, settings).find(tasks.c.answered_by >= 2)
     try:
         published = publish(
             place.client, project, shared_tasks, sections=_sections(place, stored), show_names=settings.show_names
@@ -60,6 +58,8 @@ def _sections(place: Workplace, stored: StoredProject) -> list[Section]:
     team, _ = edit_rates(place.engine, stored.id)
     trend = [Figure(f"{period.end:%d %b %H:%M}", period.edit_rate, percent=True) for period in team.over_time]
     paragraphs = [advice(team)]
+    if len(trend) > 1:
+        paragraphs.append("Each point of the chart covers equally many suggestions, up to the time under it (UTC).")
     if facts := model_facts(place.engine, stored.id):
         source = f"{facts.tasks:,} labelled tasks" if facts.tasks else "the names of the labels alone, so far"
         paragraphs.append(f"The model has learnt from {source}.")

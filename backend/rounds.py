@@ -83,7 +83,9 @@ class Rounds:
                 self._fail(f"labelproof failed with {type(error).__name__}. Its log has the details.", before)
                 raise
             finally:
-                if self._state not in (before, ProjectState()):
+                if self._state == ProjectState():
+                    forget_project(self._place.engine, self._id)
+                elif self._state != before:
                     alters_panel = (self._state.notes, self._state.standby) != (before.notes, before.standby)
                     save_state(self._place.engine, self._id, self._state, alters_panel=alters_panel)
         return more

@@ -60,6 +60,7 @@ class Status(Struct, frozen=True, kw_only=True):
     annotators: list[AnnotatorStatus]
     agreement: str | None
     panel: str | None
+    panel_is_current: bool
     changes: list[str]
 
 
@@ -94,6 +95,7 @@ def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now:
         ],
         agreement=report.summary,
         panel=report.url,
+        panel_is_current=report.revision == stored.revision,
         changes=describe_changes(Changes(engine, project.uid)),
     )
 

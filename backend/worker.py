@@ -50,6 +50,7 @@ class Worker:
         consumer.start()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self.stop())
+        self._try_token()
         while not self._stop.is_set():
             self._poll()
             self._stop.wait(_POLL_SECONDS)
@@ -63,6 +64,13 @@ class Worker:
 
     def stop(self) -> None:
         self._stop.set()
+
+    def _try_token(self) -> None:
+        """Label Studio shows "Connected" whatever our token is worth, so a bad one is told at the start."""
+        try:
+            self._place.client.users()
+        except LabelproofError as error:
+            log.warning("%s", error)
 
     def _poll(self) -> None:
         for stored in load_projects(self._place.engine):

@@ -45,6 +45,14 @@ class _ProjectPage(msgspec.Struct):
     next: str | None = None
 
 
+class _RowCount(msgspec.Struct):
+    total_predictions_number: int
+
+
+class _RowCounts(msgspec.Struct):
+    results: list[_RowCount]
+
+
 class _Created(msgspec.Struct):
     id: int
 
@@ -122,6 +130,13 @@ class Client:
             ),
         )
         return Totals(tasks=counts.total, annotations=counts.total_annotations, predictions=counts.total_predictions)
+
+    def prediction_rows(self, project_id: int) -> int:
+        """How many predictions the project really has, whatever the tasks' counters say."""
+        counts = self._read(
+            _RowCounts, lambda: self._sdk.projects.list_counts(ids=str(project_id), include="total_predictions_number")
+        )
+        return sum(found.total_predictions_number for found in counts.results)
 
     def time_of_last_request(self) -> datetime:
         """The server's clock, which may differ from ours, at the start of this thread's last request."""

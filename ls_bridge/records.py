@@ -64,6 +64,7 @@ class Project(Record, frozen=True, kw_only=True):
     sampling: str | None = None
     model_version: str | None = None
     maximum_annotations: int = 1
+    skip_queue: str | None = None
     show_collab_predictions: bool = True
     """Whether predictions pre-fill tasks: "Use predictions to prelabel tasks" in the settings."""
 

@@ -40,6 +40,8 @@ class TaskCopy(Protocol):
 
     def totals(self, ids: IdRange) -> Totals: ...
 
+    def prediction_rows(self) -> int: ...
+
     def middle_id(self, ids: IdRange) -> int:
         """An id that splits the stored tasks of the range into halves."""
 
@@ -64,8 +66,8 @@ def sync(
         position = Position(client.time_of_last_request() - _LATE_COMMIT)
     else:
         position = _read_changes(client, project_id, copy, position, deadline)
-        if before is not None and position.is_whole and _has_drifted(client, project_id, copy, before):
-            position = Position(position.since, tuple(_differing(client, project_id, copy, (0, None))))
+        if before is not None and position.is_whole:
+            position = Position(position.since, _outdated(client, project_id, copy, before))
     return Position(position.since, _read_ranges(client, project_id, copy, position.unread, deadline))
 
 
@@ -92,6 +94,9 @@ class TasksInMemory:
 
     def totals(self, ids: IdRange) -> Totals:
         return count(self.tasks[task_id] for task_id in self._ids(ids))
+
+    def prediction_rows(self) -> int:
+        return sum(len(task.predictions) for task in self.tasks.values())
 
     def middle_id(self, ids: IdRange) -> int:
         inside = sorted(self._ids(ids))
@@ -132,6 +137,13 @@ def _read_ranges(
         if time.monotonic() > deadline:
             break
     return ranges
+
+
+def _outdated(client: "Client", project_id: int, copy: TaskCopy, before: Totals) -> tuple[IdRange, ...]:
+    if _has_drifted(client, project_id, copy, before):
+        return tuple(_differing(client, project_id, copy, (0, None)))
+    # The Data Manager's Delete Predictions leaves the counters as they were, so nothing tells which tasks it hit.
+    return ((0, None),) if copy.prediction_rows() > client.prediction_rows(project_id) else ()
 
 
 def _has_drifted(client: "Client", project_id: int, copy: TaskCopy, before: Totals) -> bool:

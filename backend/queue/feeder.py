@@ -19,7 +19,7 @@ from backend.store.schema import tasks
 from backend.suggest import suggest
 from ls_bridge.client import Client
 from ls_bridge.errors import ServerError
-from ls_bridge.exposure import VERSION, our_rows
+from ls_bridge.exposure import VERSION
 from ls_bridge.records import ResultItem, Task
 
 _WRITING_SECONDS = 2
@@ -63,6 +63,9 @@ class Feeder:
         self._unposted = self._post(self._untouched(self._unposted), model, writers, deadline + _WRITING_SECONDS / 2)
         if self._unposted:
             return True
+        if outdated := self._planner.outdated(_RESERVE_STEP):
+            self._post(outdated, model, writers, deadline)
+            return True
 
         stock = take_stock(self._mirror)
         wanted = min(stock.unranked, reserve_target(team, self._settings.reserve_minutes) - stock.waiting)
@@ -102,7 +105,7 @@ class Feeder:
     def _result(self, task: Task, model: Model, score: float) -> list[ResultItem]:
         if answered_by(task):
             # The next person sees what the first saw. Today's model has learnt the first answer, and would repeat it.
-            return next((row.items for row in reversed(our_rows(task))), [])
+            return self._learner.question.latest_suggestion(task) or []
         [reading] = self._learner.read([task])
         if reading is None:
             return []

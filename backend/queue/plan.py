@@ -17,6 +17,7 @@ from backend.store.models import Model
 from backend.store.schema import tasks
 
 _MOST_AHEAD_AT_ONCE = 10
+_LAST_FEW = 10
 _UNRANKED = tasks.c.score.is_(None)
 _NOT_AHEAD = or_(_UNRANKED, tasks.c.score >= scores.AHEAD_END)
 _UNANSWERED = tasks.c.is_open & (tasks.c.answered_by == 0)
@@ -58,6 +59,12 @@ class Planner:
         )
         return _from((front or scores.HEAD) - (len(ids) + 1) * scores.STEP, ids)
 
+    def outdated(self, size: int) -> list[Place]:
+        """Tasks that need a new suggestion in their old place, the next to be served first."""
+        query = select(tasks.c.id, tasks.c.score).where(self._mirror.in_project, tasks.c.is_open, tasks.c.is_outdated)
+        with self._mirror.engine.connect() as connection:
+            return [Place(*row) for row in connection.execute(query.order_by(tasks.c.score).limit(size))]
+
     def reserve(self, model: Model, size: int, *, is_complete: bool) -> list[Place]:
         """More tasks for the back of the queue. Once the model has ranked all that it can, the rest follow."""
         ids = self._most_useful(model, size, among=_UNRANKED, known=tasks.c.is_touched | ~_UNRANKED)
@@ -69,6 +76,8 @@ class Planner:
         """As many as keep the audit lane at its share of the tasks served so far."""
         served = self._mirror.count(tasks.c.is_touched, ~_UNRANKED)
         due = math.floor(self._settings.audit_share * (served + 1)) - self._mirror.count(IN_PLAY)
+        if served and self._mirror.count(_UNANSWERED, ~tasks.c.is_touched, tasks.c.lane != Lane.AUDIT) <= _LAST_FEW:
+            due = _MOST_AHEAD_AT_ONCE  # left to the very end, they would reopen after people have gone home
         if due <= 0:
             return []
         known = select(tasks.c.content).where(self._mirror.in_project, or_(IN_PLAY, tasks.c.is_touched))

@@ -52,10 +52,14 @@ class Mirror:
                 raise_revision(connection, self.project.id)
 
     def totals(self, ids: IdRange) -> Totals:
-        query = select(func.count(), func.sum(tasks.c.annotations), func.sum(tasks.c.predictions))
+        query = select(func.count(), func.sum(tasks.c.total_annotations), func.sum(tasks.c.total_predictions))
         with self.engine.connect() as connection:
             number, annotations, predictions = connection.execute(query.where(self._within(ids))).one()
         return Totals(tasks=number, annotations=annotations or 0, predictions=predictions or 0)
+
+    def prediction_rows(self) -> int:
+        with self.engine.connect() as connection:
+            return connection.scalar(select(func.sum(tasks.c.prediction_rows)).where(self.in_project)) or 0
 
     def middle_id(self, ids: IdRange) -> int:
         query = select(tasks.c.id).where(self._within(ids)).order_by(tasks.c.id)
@@ -116,10 +120,12 @@ class Mirror:
             "lane": reading.lane if reading else None,
             "content": reading.content if reading else None,
             "score": min((row.score or 0.0 for row in our_rows(task)), default=None),
+            "is_outdated": self._question is not None and self._question.latest_suggestion(task) is None,
             "overlap": task.overlap,
             "answered_by": answered_by(task),
-            "annotations": task.total_annotations,
-            "predictions": task.total_predictions,
+            "prediction_rows": len(task.predictions),
+            "total_annotations": task.total_annotations,
+            "total_predictions": task.total_predictions,
             "body": msgspec.json.encode(task),
         }
 

@@ -37,10 +37,12 @@ tasks = Table(
     Column("lane", String),  # None where there is no text
     Column("content", BigInteger),
     Column("score", Double),  # its place in the queue: the lowest of our rows
+    Column("is_outdated", Boolean, nullable=False),  # its suggestion no longer fits the labelling config
     Column("overlap", Integer, nullable=False),
     Column("answered_by", Integer, nullable=False),
-    Column("annotations", Integer, nullable=False),
-    Column("predictions", Integer, nullable=False),
+    Column("prediction_rows", Integer, nullable=False),
+    Column("total_annotations", Integer, nullable=False),  # Label Studio's counters, which can be wrong
+    Column("total_predictions", Integer, nullable=False),
     Column("body", LargeBinary, nullable=False),
     Index("tasks_to_serve", "project", "is_open", "lane", "is_touched", "answered_by", "score", "content", "id"),
     Index("tasks_by_content", "project", "content"),

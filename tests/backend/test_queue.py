@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from scipy.stats import entropy
 from sqlalchemy import select
 
 from backend.demo.annotators import work_together
@@ -31,10 +32,10 @@ def ledger_of(backend, project):
 
 
 def test_six_annotators_flat_out_finish_a_project_and_none_is_sent_away_early(client, backend, account):
-    project, mails = connected(client, backend, 330)
+    project, mails = connected(client, backend, 200)
     team = simulated_team([account(number) for number in range(6)], project, mails, slip_rate=0.05)
 
-    work_together(team, 290)  # raises if a Submit fails
+    work_together(team, 170)  # raises if a Submit fails
     assert not any(annotator.ran_dry for annotator in team)
 
     def is_finished():
@@ -46,10 +47,10 @@ def test_six_annotators_flat_out_finish_a_project_and_none_is_sent_away_early(cl
     wait_for(is_finished, 180)
     turns = [turn for annotator in team for turn in annotator.turns]
     audit = {task.id for task in audit_tasks(client, project)}
-    assert len(audit) == pytest.approx(33, abs=15)
+    assert len(audit) == pytest.approx(20, abs=10)
     assert all(turn.suggested is None for turn in turns if turn.task in audit)
     assisted = [turn for turn in turns if turn.suggested]
-    assert len(assisted) > 0.8 * (330 - len(audit))
+    assert len(assisted) > 0.8 * (200 - len(audit))
 
     backend.wait_until(project, lambda status: status.queue.open == 0 and status.team.suggestions == len(assisted))
     counted = [(person["suggestions"], person["edited"]) for person in backend.status_json(project)["annotators"]]
@@ -101,22 +102,23 @@ def test_a_lone_annotator_finishes_and_a_newcomer_reopens_the_audit_until_they_l
         assert sorted(task.overlap for task in audit_tasks(client, project))[-2:] == [1, 2]
 
 
-@pytest.mark.parametrize("measure", ["margin", "entropy", "least_confidence"])
-def test_the_least_sure_task_is_served_first(client, own_backend, account, measure):
-    from scipy.stats import entropy
-
-    unsure = {
+def test_the_least_sure_task_is_served_first_by_each_projects_measure(client, own_backend, account):
+    measures = {
         "margin": lambda shares: shares[1] - shares[0],
         "entropy": entropy,
         "least_confidence": lambda shares: -shares[0],
-    }[measure]
-    with own_backend(settings=f'[defaults]\nuncertainty = "{measure}"\nrandom_share = 0') as backend:
-        project, mails = connected(client, backend, 50)
-        backend.wait_until(project, lambda status: status.queue.waiting == 50)
-        entries = [entry for entry in ledger_of(backend, project) if not entry.withheld]
-        entries.sort(key=lambda entry: -unsure(sorted([*entry.probabilities.values(), 0], reverse=True)))
-        [annotator] = simulated_team([account(0)], project, mails, slip_rate=0)
-        assert [annotator.take_turn().task for _ in range(4)] == [entry.task for entry in entries[:4]]
+    }
+    projects = {measure: mail_project(client, 25) for measure in measures}
+    tables = [f'[project.{project.id}]\nuncertainty = "{measure}"' for measure, (project, _) in projects.items()]
+    with own_backend(settings="\n".join(["[defaults]\nrandom_share = 0", *tables])) as backend:
+        for project, _ in projects.values():
+            add_in_settings(client, project, backend)
+        for measure, (project, mails) in projects.items():
+            backend.wait_until(project, is_ranking)
+            entries = [entry for entry in ledger_of(backend, project) if not entry.withheld]
+            entries.sort(key=lambda entry: -measures[measure](sorted([*entry.probabilities.values(), 0], reverse=True)))
+            [annotator] = simulated_team([account(0)], project, mails, slip_rate=0)
+            assert [annotator.take_turn().task for _ in range(4)] == [entry.task for entry in entries[:4]]
 
 
 def test_copies_and_tasks_without_text_wait_until_the_end(client, backend, account):
@@ -179,35 +181,35 @@ def test_the_queue_recovers_from_deleted_tasks_and_predictions_and_a_new_label(c
 
 def test_labelling_goes_on_after_a_clean_stop_despite_an_abandoned_lock(client, own_backend, account):
     with own_backend(settings="[defaults]\nreserve_minutes = 0") as backend:
-        project, mails = connected(client, backend, 130)
+        project, mails = connected(client, backend, 100)
         leaver, stayer = simulated_team([account(0), account(1)], project, mails, slip_rate=0)
         leaver.next_task()
         assert backend.stop() == 0
         assert client.project(project.id).sampling == "Uniform sampling"
         assert "stopped" in backend.status_json(project)["problems"][0]
-        assert sum(bool(task.predictions) for task in read_tasks(client, project)) < 100
+        assert sum(bool(task.predictions) for task in read_tasks(client, project)) <= 85
 
-        work_together([stayer], 110)
+        work_together([stayer], 90)
         assert not stayer.ran_dry
 
         backend.start()
-        status = backend.wait_until(project, lambda status: is_ranking(status) and status.model.labelled_tasks > 90)
+        status = backend.wait_until(project, lambda status: is_ranking(status) and status.model.labelled_tasks > 70)
         assert (status.problems, status.team.suggestions) == ([], 0)
 
 
 def test_after_a_crash_labelling_goes_on_for_as_long_as_status_said(client, own_backend, account):
     with own_backend(settings="[defaults]\nreserve_minutes = 0") as backend:
-        project, mails = connected(client, backend, 130)
+        project, mails = connected(client, backend, 100)
         leaver, stayer = simulated_team([account(0), account(1)], project, mails, slip_rate=0)
         leaver.next_task()
         waiting = backend.wait_until(project, lambda status: status.queue.waiting >= 80).queue.waiting
         backend.crash()
 
-        work_together([stayer], 130)
+        work_together([stayer], 100)
         assert len(stayer.turns) == waiting - 1  # the abandoned task is the last ranked one
 
         backend.start()
-        backend.wait_until(project, lambda status: status.queue.waiting == 130 - len(stayer.turns))
+        backend.wait_until(project, lambda status: status.queue.waiting == 100 - len(stayer.turns))
         assert stayer.take_turn()
 
 

@@ -97,6 +97,21 @@ def test_later_walks_read_only_what_changed(client, lead):
     assert len(copy.read) <= 2 * walk.PAGE_SIZE + 1
 
 
+def test_predictions_deleted_in_the_data_manager_leave_the_copy(client, lead):
+    project = filled_project(client, 3)
+    for task in client.tasks(project, after=0, limit=3)[0]:
+        client.create_prediction(task.id, ANSWER, 0.5, "v1")
+    copy, position = settled_copy(client, project)
+    assert copy.prediction_rows() == 3
+    everything = {"selectedItems": {"all": True, "excluded": []}}
+    lead.post(f"/api/dm/actions?id=delete_tasks_predictions&project={project}", json=everything).raise_for_status()
+    position = sync(client, project, copy, position)
+    assert copy.prediction_rows() == 0
+    copy.read.clear()
+    sync(client, project, copy, position)
+    assert copy.read == []
+
+
 def test_a_walk_cut_short_resumes_and_sees_a_large_import(client):
     project = filled_project(client, 60)
     copy = TasksInMemory()
