@@ -21,7 +21,7 @@ def personal_access_token(session: httpx.Client) -> str:
 
 
 def _submit(url: str, form: str, email: str) -> httpx.Client:
-    session = httpx.Client(base_url=url, timeout=120, trust_env=False)
+    session = httpx.Client(base_url=url, timeout=300, trust_env=False, headers={"Connection": "close"})
     session.get(form)
     fields = {"email": email, "password": PASSWORD, "csrfmiddlewaretoken": session.cookies["csrftoken"]}
     session.post(form, data={**fields, "persist_session": "on", "how_find_us": "Other", "elaborate": "demo"})

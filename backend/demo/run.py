@@ -1,0 +1,137 @@
+"""`labelproof demo`, step by step."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import Timeout
+from rich.console import Console
+from rich.progress import Progress
+
+from backend.connecting import connect
+from backend.data_folder import DataFolder
+from backend.demo.accounts import log_in, personal_access_token, sign_up
+from backend.demo.annotators import SimulatedAnnotator, work_together
+from backend.demo.label_studio import LEAD, free_port, installation, label_studio
+from backend.demo.mails import TEAMS, Example, generate_mails
+from backend.demo.own_data import read_examples
+from backend.demo.project import fill_project, labelling_config, simulated_team
+from backend.service import running_backend
+from backend.settings import Settings
+from backend.status import Status, read_status
+from backend.store.database import open_store
+from ls_bridge.client import Client
+from ls_bridge.errors import InputError, LabelproofError
+from ls_bridge.records import Project
+
+_MAILS = 1000
+_ANNOTATORS = 3
+_SLIP_RATE = 0.03
+_PATIENCE_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    title: str
+    description: str
+    config: str
+    examples: Sequence[Example]
+
+
+@dataclass(frozen=True, slots=True)
+class Demo:
+    settings: Settings
+    project: Project
+    status: Status
+
+
+def material(data: Path | None) -> Material:
+    simulated = "The annotators named simulated-… are simulated."
+    if data is None:
+        config = labelling_config(TEAMS, "Which team should get this mail?")
+        return Material(
+            "Support mail (generated)", f"The mails are generated. {simulated}", config, generate_mails(_MAILS)
+        )
+    examples = read_examples(data)
+    config = labelling_config(sorted({label for example in examples for label in example.labels}), "Which label fits?")
+    # The digest tells a later run whether this very data has a project already.
+    digest = hashlib.sha256(ascii(examples).encode()).hexdigest()[:8]
+    return Material(f"Demo: {data.name}"[:40], f"{simulated} Data {digest}.", config, examples)
+
+
+@contextmanager
+def running_demo(
+    texts: Material, path: Path, *, port: int, encoder: str, answers: int, console: Console
+) -> Iterator[Demo]:
+    """Start everything, and stop it in order on leaving. A folder from an earlier run is taken up where it was."""
+    folder = DataFolder(path).create()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(folder.lock("demo").acquire(timeout=0))
+        except Timeout:
+            raise InputError(f"A demo is running in {path} already. Stop it, or give another --data-dir.") from None
+        with console.status("Installing Label Studio. The first time, this takes a few minutes."):
+            installation()
+        with console.status("Starting Label Studio and the backend."):
+            url = stack.enter_context(label_studio(path / "label-studio", free_port(port)))
+            token = folder.secret("token", lambda: personal_access_token(log_in(url, LEAD)))
+            client = Client(url, token)
+            settings = Settings(
+                label_studio_url=url,
+                api_key=token,
+                data_dir=str(path),
+                encoder=encoder,
+                port=(own_port := free_port(9090)),
+                backend_url=f"http://127.0.0.1:{own_port}",
+            )
+            stack.enter_context(running_backend(settings))
+            earlier = [
+                found
+                for found in client.projects()
+                if (found.title, found.description) == (texts.title, texts.description)
+            ]
+            project = (
+                earlier[0]
+                if earlier
+                else fill_project(client, texts.title, texts.config, texts.examples, texts.description)
+            )
+            connect(client, settings, project.id)
+            engine = open_store(folder)
+
+            def wait_until(condition: Callable[[Status], object]) -> Status:
+                deadline = time.monotonic() + _PATIENCE_SECONDS
+                while not condition(status := read_status(engine, project.id, settings.defaults, time.time())):
+                    if time.monotonic() > deadline:
+                        raise LabelproofError(f"The demo is stuck. {' '.join(status.problems)}")
+                    time.sleep(0.5)
+                return status
+
+            status = wait_until(lambda status: status.queue.ranking)
+        if not status.annotators:
+            _simulate(client, project, texts.examples, min(answers, len(texts.examples) // 2), console)
+        with console.status("Posting the panel."):
+            finished = time.time()
+            wait_until(lambda status: status.synced_at and status.synced_at.timestamp() > finished + 1)
+            status = wait_until(lambda status: status.panel_is_current)
+        yield Demo(settings, project, status)
+
+
+def _simulate(client: Client, project: Project, examples: Sequence[Example], answers: int, console: Console) -> None:
+    existing = {user.email for user in client.users()}
+    emails = [f"simulated-{number}@example.com" for number in range(1, _ANNOTATORS + 1)]
+    sessions = [(log_in if email in existing else sign_up)(client.url, email) for email in emails]
+    team = simulated_team(sessions, project, examples, slip_rate=_SLIP_RATE, pause=0.3)
+    with Progress(console=console, transient=True) as progress:
+        bar = progress.add_task("Simulated annotators are labelling", total=answers)
+        work_together(team, answers, lambda: progress.advance(bar))
+        for annotator in team:
+            _finish_blind_tasks(annotator)
+
+
+def _finish_blind_tasks(annotator: SimulatedAnnotator) -> None:
+    """So that the user's first task is a pre-labelled one."""
+    while (turn := annotator.take_turn()) and turn.suggested is None:
+        pass
