@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 # Within a role, an earlier name wins: in a table with `task` and `id`, the item is the task.
 _NAMES = {
-    "item": "item task unit subject example sample document doc instance question hit record case image img file "
-    "filename sentence tweet ticket message text id index row no nr",
+    "item": "item task unit subject example sample document doc instance question hit record case id image img file "
+    "filename sentence tweet ticket message text index row no nr",
     "annotator": "annotator worker rater coder labeler labeller judge reviewer observer assessor grader reader "
     "contributor performer completedby labeledby labelledby annotatedby user username participant expert person who",
     "label": "label answer rating annotation judgment judgement response choice class category code vote score grade "

@@ -140,11 +140,12 @@ class Masi(Jaccard):
 class Edit(Distance):
     """Levenshtein distance over the length of the longer text."""
 
-    exact_pairs = 1_000_000
-
     def __init__(self, texts: Sequence[Any]) -> None:
         super().__init__(len(texts))
         self.texts = np.array([str(text) for text in texts], dtype=object)
+        # A comparison takes time by the product of the two lengths.
+        length = sum(map(len, self.texts)) / max(1, len(texts))
+        self.exact_pairs = int(1_000_000 / max(1, length / 64) ** 2)
 
     def between(self, first: Codes, second: Codes) -> Floats:
         from rapidfuzz.distance import Levenshtein

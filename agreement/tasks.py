@@ -77,7 +77,10 @@ def _own_data(task: Task) -> dict[str, Any]:
 
 
 def _content(task: Task) -> bytes:
-    return msgspec.json.encode(_own_data(task) or task.id, order="sorted")
+    data = _own_data(task)
+    return msgspec.json.encode(
+        data if any(value not in ("", None) for value in data.values()) else task.id, order="sorted"
+    )
 
 
 def _excerpt(task: Task, config: LabellingConfig) -> str:

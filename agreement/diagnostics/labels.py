@@ -13,6 +13,7 @@ from agreement.estimate import Estimate
 from agreement.intervals import Chance, Terms, estimates
 
 _EXAMPLES = 3
+_PAIRS_PER_ANSWER = 50
 
 
 class LabelAgreement(NamedTuple):
@@ -63,8 +64,11 @@ def by_label(answers: Answers) -> list[LabelAgreement]:
 def confusions(answers: Answers, most: int) -> list[Confusion]:
     """The pairs of labels behind the most disagreement, with the alpha that merging each pair would give."""
     counts, labels = answers.counts, len(answers.labels)
+    later = later_in_group(counts.item)
+    if later.sum() > _PAIRS_PER_ANSWER * len(answers.label):
+        return []  # each item has a hundred different answers, so these are not a set of labels
     blocks = []
-    for row, step in spans(later_in_group(counts.item)):
+    for row, step in spans(later):
         other = row + step + 1
         cells, place = distinct(counts.label[row] * labels + counts.label[other])
         blocks.append((cells, total(place, counts.count[row] * counts.count[other] / (counts.size[row] - 1))))

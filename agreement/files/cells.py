@@ -3,7 +3,7 @@
 import ast
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from agreement.answers import ORDERED, SETS, Scale
@@ -11,19 +11,23 @@ from ls_bridge.errors import InputError
 
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _MANY_VALUES = 12
 
 
 def identifier(text: str) -> str:
-    """A spreadsheet or data frame may have turned 7 into 7.0."""
+    """A spreadsheet or data frame may have turned 7 into 7.0, and an East Asian keyboard types wider digits."""
+    if not text.isascii() and text.isdecimal():
+        return unicodedata.normalize("NFKC", text)
     whole = _WHOLE.fullmatch(text) if text.endswith("0") else None
     return whole[1] if whole else text
 
 
 def folded(text: str) -> str:
     """The same for all ways of typing one word."""
-    return unicodedata.normalize("NFC", " ".join(identifier(text).split())).casefold()
+    word = " ".join(identifier(unicodedata.normalize("NFKC", text)).split()).casefold()
+    return word.removesuffix(".") or word
 
 
 def usual_spellings(uses: Mapping[str, int], known: Iterable[str] = ()) -> dict[str, str]:
@@ -46,19 +50,30 @@ def implied_scale(texts: Sequence[str]) -> Scale:
         return "tree"
     if lists:
         return "masi"
-    fractions = sum("." in text or "," in text for text in texts)
-    return "interval" if fractions > _MANY_VALUES and all(map(is_number, texts)) else "nominal"
+    return "interval" if are_measurements(texts, _MANY_VALUES) else "nominal"
+
+
+def are_measurements(texts: Collection[str], more_than: int = 0) -> bool:
+    """Whether these are fractions, but for a stray word."""
+    numeric = [text for text in texts if _NUMERIC.fullmatch(text)]
+    return len(numeric) >= 0.8 * len(texts) and sum("." in text or "," in text for text in numeric) > more_than
 
 
 def values(texts: Sequence[str], scale: Scale) -> list[Any]:
     if scale in SETS:
         return [_choices(text, scale) for text in texts]
-    if scale in ORDERED and all(map(is_number, texts)):
-        commas = [text for text in texts if "," in text]
-        if commas and all(map(_THOUSANDS.fullmatch, commas)):
-            raise InputError(f"In {commas[0]!r} the comma may mark decimals or thousands. Write 1.234 or 1234.")
-        return [float(text.replace(",", ".")) for text in texts]
-    return list(texts)
+    words = [text for text in texts if not is_number(text)]
+    if scale not in ORDERED or (words and not are_measurements(texts)):
+        return list(texts)
+    if words:
+        raise InputError(
+            f"{words[0]!r} stands among measurements but is not a plain number. "
+            "Write it with no thousands separator, or empty the cell if there was no answer."
+        )
+    commas = [text for text in texts if "," in text]
+    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+        raise InputError(f"In {commas[0]!r} the comma may mark decimals or thousands. Write 1.234 or 1234.")
+    return [float(text.replace(",", ".")) for text in texts]
 
 
 def _list(text: str) -> list[Any] | None:

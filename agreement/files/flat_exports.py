@@ -4,6 +4,7 @@ These formats don't say which columns are the task's data and which are answers.
 without one, data is what identifies a task or never differs between its annotators.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -21,23 +22,8 @@ from ls_bridge.records import Annotation, ResultItem, Task
 Rows = Mapping[str, Sequence[str]]
 """The cells of each column."""
 
-_BOOKKEEPING = {
-    "id",
-    "annotator",
-    "annotation_id",
-    "created_at",
-    "updated_at",
-    "lead_time",
-    "agreement",
-    "was_cancelled",
-}
-_TAG_OF_KEY = {
-    "choices": "choices",
-    "taxonomy": "taxonomy",
-    "rating": "rating",
-    "number": "number",
-    "selected": "pairwise",
-}
+_BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
+_TAG_OF_KEY = {key: key for key in ("choices", "taxonomy", "rating", "number")} | {"selected": "pairwise"}
 _MANY = 20
 _LONG = 40
 
@@ -51,14 +37,16 @@ def parse_flat_exports(grids: Sequence[Grid], config: LabellingConfig | None) ->
     names = list(dict.fromkeys(name for rows in files for name in rows if name not in _BOOKKEEPING))
     names = [name for name in names if not name.startswith("labelproof_")]
     if config is None:
-        tags = {
-            name: _implied_tag([cell for rows in files for cell in rows.get(name, ())])
-            for name in _answer_columns(files, names)
-        }
+        tags = {name: _implied_tag(_joined(files, name)) for name in _answer_columns(files, names)}
     else:
         tags = {control.name: control.tag for control in config.controls}
     by_folded = {name.casefold(): name for name in tags}
     controls = {name: by_folded[name.casefold()] for name in names if name.casefold() in by_folded}
+    for name in (name for name, control in controls.items() if tags[control] == "choices"):
+        # A spreadsheet may have been edited by hand.
+        known = [label for control in (config.controls if config else ()) for label in control.labels]
+        spelling = cells.usual_spellings(Counter(_joined(files, name)), known)
+        files = [{**rows, name: [spelling[cell] for cell in rows[name]]} if name in rows else rows for rows in files]
     return [_export(rows, [name for name in names if name not in controls], controls, tags) for rows in files]
 
 
@@ -75,51 +63,55 @@ def _rows(grid: Grid) -> Rows:
     for name in ("id", "annotator", "annotation_id"):
         rows[name] = [cells.identifier(cell) for cell in rows[name]]
     for number, task, annotation in zip(grid.rows.tolist(), rows["id"], rows["annotation_id"], strict=True):
-        if annotation and not task.isdecimal():
+        if annotation.isdecimal() and not task.isdecimal():
             raise InputError(f"Row {number} has {task!r} where a task's id should be. Export the project again.")
     # A task that nobody has answered has a row too.
-    answered = [place for place, person in enumerate(rows["annotator"]) if rows["annotation_id"][place] or person]
+    answered = [
+        place
+        for place, task in enumerate(rows["id"])
+        if task.isdecimal() and (rows["annotation_id"][place] or rows["annotator"][place])
+    ]
     return {name: [column[place] for place in answered] for name, column in rows.items()}
 
 
 def _answer_columns(files: Sequence[Rows], names: Sequence[str]) -> list[str]:
-    steady = [
-        name
-        for name in names
-        if all(name in rows and not _differs(rows["id"], rows[name]) for rows in files)
-        and not any(_tag(_json(cell)) for rows in files for cell in set(rows[name]))
-    ]
-    values = {name: [set(map(without_upload_prefix, rows[name])) - {""} for rows in files] for name in steady}
-    variety = {name: len(set().union(*sets)) for name, sets in values.items()}
-    # Across files, the column that identifies tasks is the one with the most values in common.
-    common = {name: sum(map(len, sets)) - variety[name] or variety[name] for name, sets in values.items()}
-    best = max(common.values(), default=0)
-    length = {
-        name: sum(len(value) for own in sets for value in own) / max(1, sum(map(len, sets)))
-        for name, sets in values.items()
-    }
-    data = [
-        name for name in steady if common[name] == best or (len(files) == 1 and common[name] > max(_MANY, best / 2))
-    ]
-    # In a tiny file, labels can be as varied as the data, but they are shorter.
-    if best <= _MANY and len(data) == len(names) > 1:
-        data.remove(min(data, key=length.__getitem__))
-    data += [name for name in steady if length[name] > _LONG and len(files) == 1 and name not in data]
-    keys = [
-        key
-        for rows in files
-        for key in zip(*([without_upload_prefix(cell) for cell in rows[name]] for name in data), strict=True)
-    ]
-    rest = [name for name in names if name not in data]
-    disputed = [
-        name for name in rest if name not in steady or _differs(keys, [cell for rows in files for cell in rows[name]])
-    ]
-    return disputed or rest
+    names = [name for name in names if any(any(rows.get(name, ())) for rows in files)]
+    steady = [name for name in names if all(name in rows and _may_be_data(rows, name) for rows in files)]
+    identifying = _identifying(files, steady)
+    if len(identifying) == len(names) > 1:
+        # In a tiny file the labels can be as varied as the data, but they are shorter.
+        identifying.remove(min(identifying, key=lambda name: sum(map(len, _joined(files, name)))))
+    tasks = list(zip(*(map(without_upload_prefix, _joined(files, name)) for name in identifying), strict=True))
+    rest = [name for name in names if name not in identifying]
+    return [name for name in rest if name not in steady or _differs(tasks, _joined(files, name))] or rest
+
+
+def _joined(files: Sequence[Rows], name: str) -> list[str]:
+    return [cell for rows in files for cell in rows.get(name, ())]
+
+
+def _may_be_data(rows: Rows, name: str) -> bool:
+    return not _differs(rows["id"], rows[name]) and not any(_tag(_json(cell)) for cell in set(rows[name]))
+
+
+def _identifying(files: Sequence[Rows], names: Sequence[str]) -> list[str]:
+    """The columns that tell tasks apart: those with the most values, or across files the most in common."""
+    scores, lengths = {}, {}
+    for name in names:
+        sets = [set(map(without_upload_prefix, rows[name])) - {""} for rows in files]
+        every = set().union(*sets)
+        scores[name] = sum(map(len, sets)) - len(every) or len(every)
+        lengths[name] = sum(map(len, every)) / len(every)
+    best = max(scores.values(), default=0)
+    if len(files) > 1:
+        return [name for name in names if scores[name] == best]
+    return [name for name in names if scores[name] >= min(best, max(_MANY, best / 2)) or lengths[name] > _LONG]
 
 
 def _differs(keys: Iterable[object], column: Iterable[str]) -> bool:
     first: dict[object, str] = {}
-    return any(first.setdefault(key, cell) != cell for key, cell in zip(keys, column, strict=False))
+    pairs = ((first.setdefault(key, cell), cell) for key, cell in zip(keys, column, strict=False))
+    return any(one != other and cells.folded(one) != cells.folded(other) for one, other in pairs)
 
 
 @lru_cache(maxsize=4096)
@@ -147,7 +139,8 @@ def _implied_tag(column: Sequence[str]) -> str:
     # One choice and one typed line are both a bare string, but typed lines are long or seldom recur.
     filled = len(column) - column.count("")
     typed = len(texts) > max(_MANY, filled / 2) and sum(map(len, texts)) > _LONG * len(texts) / 2
-    return "textarea" if typed or any(isinstance(value, list) for value in parsed) else "choices"
+    several_lines = {str, list} <= set(map(type, parsed))
+    return "textarea" if typed or several_lines else "choices"
 
 
 @lru_cache(maxsize=4096)
@@ -157,11 +150,11 @@ def _items(control: str, tag: str, cell: str) -> list[ResultItem]:
         values = [value if isinstance(value, dict) else {"text": value}]
     elif isinstance(value, str):
         values = [{"choices": [value], "rating": value, "number": value, "selected": value}]
+    elif isinstance(value, dict):
+        values = [value]
     else:
-        values = [
-            entry if isinstance(entry, dict) else {"choices": [entry]}
-            for entry in (value if isinstance(value, list) else [value])
-        ]
+        # A list of strings is one path through nested choices.
+        values = value if all(isinstance(entry, dict) for entry in value) else [{"choices": [value]}]
     return [{"from_name": control, "type": tag, "value": entry} for entry in values if cell]
 
 
@@ -170,7 +163,7 @@ def _export(rows: Rows, data: Sequence[str], controls: Mapping[str, str], tags: 
     annotations: dict[int, list[Annotation]] = {}
     first_row: dict[int, int] = {}
     blank = [""] * len(rows["id"])
-    created, updated, cancelled = (rows.get(name, blank) for name in ("created_at", "updated_at", "was_cancelled"))
+    created, updated = rows.get("created_at", blank), rows.get("updated_at", blank)
     answers = [(control, tags[control], rows[name]) for name, control in controls.items() if name in rows]
     for place, (task, person, number) in enumerate(
         zip(rows["id"], rows["annotator"], rows["annotation_id"], strict=True)
@@ -183,7 +176,6 @@ def _export(rows: Rows, data: Sequence[str], controls: Mapping[str, str], tags: 
                 created_at=parse_time(created[place]),
                 updated_at=parse_time(updated[place] or created[place]),
                 completed_by=people.setdefault(person, len(people)),
-                was_cancelled=cancelled[place].casefold() == "true",
             )
         )
     tasks = [

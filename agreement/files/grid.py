@@ -39,6 +39,9 @@ class Column(NamedTuple):
     def filled(self) -> NDArray[np.bool_]:
         return self.codes > 0
 
+    def where(self, keep: NDArray[np.bool_]) -> "Column":
+        return self._replace(codes=self.codes[keep])
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -46,6 +49,9 @@ class Grid:
 
     columns: Sequence[Column]
     rows: NDArray[np.int64]
+
+    def where(self, keep: NDArray[np.bool_]) -> "Grid":
+        return Grid([column.where(keep) for column in self.columns], self.rows[keep])
 
 
 def read_bytes(path: Path) -> bytes:
@@ -94,7 +100,7 @@ def grids_of_workbook(content: bytes) -> Iterator[tuple[str, Grid]]:
             raise _too_large()
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             if sheet.height:
                 yield name, grid_of_rows([_text(cell) for cell in row] for row in sheet.iter_rows())
     except (BadZipFile, CalamineError) as error:
@@ -174,7 +180,7 @@ def _grid(header: Sequence[str], rows: Iterator[Sequence[str]], first_row: int) 
     # Files joined end to end repeat their header.
     if any(place is not None for place in roles(names)):
         keep &= ~repeats_header
-    grid = Grid([column._replace(codes=column.codes[keep]) for column in found], np.flatnonzero(keep) + first_row)
+    grid = Grid(found, np.arange(height) + first_row).where(keep)
     for column in grid.columns[len(header) :]:
         if column.filled().any():
             raise InputError(

@@ -14,6 +14,7 @@ from agreement.files.grid import Column, Grid
 from agreement.wording import listed
 from ls_bridge.errors import InputError
 
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _HOW = "Give it a header with the columns item, annotator and label, or with item and a column for each annotator."
 
 
@@ -36,6 +37,7 @@ class Layout:
 
 def layout(grid: Grid, owner: str) -> Layout:
     """`owner` is the annotator of a table that names none."""
+    grid = _without_totals(grid)
     table = [column for column in grid.columns if column.name or column.filled().any()]
     if not len(grid.rows):
         raise InputError("It has no rows under its header.")
@@ -53,7 +55,22 @@ def layout(grid: Grid, owner: str) -> Layout:
         if len(others) != 1 or places.label is None:
             raise InputError(f"It has the column {annotator.name!r} but none for the item. {_HOW}")
         item, rest = others[0], [column for column in rest if column is not others[0]]
+    elif _all_differ(item) and len(_used(annotator)) > 1:
+        # `id` may number the rows, while another column names the item.
+        other = columns.roles([column.name for column in rest]).item
+        if other is not None and not _all_differ(rest[other]):
+            item = rest.pop(other)
     return _long(grid, item, annotator, rest)
+
+
+def _without_totals(grid: Grid) -> Grid:
+    """A spreadsheet often ends in a row of sums or means."""
+    first = next((column for column in grid.columns if column.filled().any()), None)
+    if first is None or first.texts[first.codes[-1]].casefold().rstrip(":") not in _TOTALS:
+        return grid
+    if (first.codes[:-1] == first.codes[-1]).any():
+        return grid
+    return _without_totals(grid.where(grid.rows < grid.rows[-1]))
 
 
 def _long(grid: Grid, item: Column, annotator: Column, rest: Sequence[Column]) -> Layout:
@@ -73,7 +90,7 @@ def _long(grid: Grid, item: Column, annotator: Column, rest: Sequence[Column]) -
             continue
         _check_filled(grid, label, question)
         for code in np.unique(question.codes[label.filled()]):
-            parts = (column._replace(codes=column.codes[question.codes == code]) for column in (item, annotator, label))
+            parts = (column.where(question.codes == code) for column in (item, annotator, label))
             blocks.append(Block(question.texts[code] + (f" {name}" if len(labels) > 1 else ""), *parts))
     return Layout(
         blocks, f"Items are from {item.name!r}, annotators from {annotator.name!r}, labels from {_names(labels)}."
@@ -83,33 +100,37 @@ def _long(grid: Grid, item: Column, annotator: Column, rest: Sequence[Column]) -
 def _wide(grid: Grid, item: Column | None, rest: Sequence[Column], owner: str) -> Layout:
     if item is None and len(rest) > 1 and _names_items(rest[0], rest[1:]):
         item, rest = rest[0], rest[1:]
-    people = [column for column in rest if column.name and not columns.is_aside(column.name) and column.filled().any()]
-    if _lacks_header(item, people):
-        raise InputError(f"Its first row holds labels, not the names of columns. {_HOW}")
-    if len(people) > 1:
-        alike = _alike(people)
-        people = alike or [people[place] for place in columns.label_columns([column.name for column in people])][:1]
-    if not people:
-        raise InputError(f"No two of its columns use the same labels, and none is named as the labels. {_HOW}")
-    _check_names(people)
+    candidates = [column for column in rest if column.name and not columns.is_aside(column.name)]
+    people = _annotators(item, [column for column in candidates if column.filled().any()])
     rows = len(grid.rows)
-    items = item or Column("row", np.arange(1, rows + 1, dtype=np.int32), ["", *map(str, range(1, rows + 1))])
-    if len(people) > 1:
-        _check_not_long(items, people, numbered=item is None)
+    if item is None:
+        _check_one_kind(people)
+        items = Column("row", np.arange(1, rows + 1, dtype=np.int32), ["", *map(str, range(1, rows + 1))])
+    else:
+        _check_one_row_each(item, candidates)
+        items = item
     blocks = []
     for column in people:
         _check_filled(grid, column, items)
         filled = column.filled()
         person = _constant(column.name if len(people) > 1 else owner, int(filled.sum()))
-        blocks.append(
-            Block(
-                "label", items._replace(codes=items.codes[filled]), person, column._replace(codes=column.codes[filled])
-            )
-        )
+        blocks.append(Block("label", items.where(filled), person, column.where(filled)))
     source = "Each row is an item" if item is None else f"Items are from {item.name or 'the first column'!r}"
     unused = [column for column in rest if column.name and not any(column is person for person in people)]
     note = f"{source}, labels from {_names(people)}." + (f" Not used: {_names(unused)}." if unused else "")
     return Layout(blocks, note, rows if item is None else None)
+
+
+def _annotators(item: Column | None, candidates: Sequence[Column]) -> Sequence[Column]:
+    """The columns of a wide table that hold people's labels."""
+    if _lacks_header(item, candidates):
+        raise InputError(f"Its first row holds labels, not the names of columns. {_HOW}")
+    named = [candidates[place] for place in columns.label_columns([column.name for column in candidates])]
+    people = candidates if len(candidates) == 1 else _alike(candidates) or named[:1]
+    if not people:
+        raise InputError(f"No two of its columns use the same labels, and none is named as the labels. {_HOW}")
+    _check_names(people)
+    return people
 
 
 def _row_for_each_annotator(grid: Grid, annotator: Column, rest: Sequence[Column]) -> Layout:
@@ -138,7 +159,8 @@ def _vocabulary(column: Column) -> set[str]:
 def _lacks_header(item: Column | None, people: Sequence[Column]) -> bool:
     if item is not None and columns.is_aside(item.name):
         return False
-    return bool(people) and all(cells.folded(column.name) in _vocabulary(column) for column in people)
+    labels = set().union(*map(_vocabulary, people))
+    return bool(people) and all(cells.folded(column.name) in labels for column in people)
 
 
 def _all_differ(column: Column) -> bool:
@@ -165,22 +187,13 @@ def _names_items(first: Column, others: Sequence[Column]) -> bool:
 
 
 def _alike(candidates: Sequence[Column]) -> list[Column]:
-    """The columns that share a label with another, or that all hold measurements or lists."""
-    words = [_vocabulary(column) for column in candidates]
-    kinds = [
-        {"(list)"}
-        if all(word.startswith("[") for word in own)
-        else {"(fraction)"}
-        if all(map(cells.is_number, own)) and not all(map(str.isdigit, own))
-        else set()
-        for own in words
-    ]
-    uses = Counter(word for own, kind in zip(words, kinds, strict=True) for word in own | kind)
-    return [
-        column
-        for column, own, kind in zip(candidates, words, kinds, strict=True)
-        if any(uses[word] > 1 for word in own | kind)
-    ]
+    """The columns that share a label with another, or that like another hold measurements or lists."""
+    marks: list[set[object]] = []
+    for words in map(_vocabulary, candidates):
+        is_lists = all(word.startswith("[") for word in words)
+        marks.append({*words, *([list] if is_lists else [float] if cells.are_measurements(words) else [])})
+    uses = Counter(mark for own in marks for mark in own)
+    return [column for column, own in zip(candidates, marks, strict=True) if any(uses[mark] > 1 for mark in own)]
 
 
 def _check_names(some: Sequence[Column]) -> None:
@@ -198,16 +211,18 @@ def _check_filled(grid: Grid, label: Column, *others: Column) -> None:
             )
 
 
-def _check_not_long(items: Column, people: Sequence[Column], *, numbered: bool) -> None:
-    """A long table with unusual column names must not pass as a wide one."""
-    if numbered:
-        sizes = sorted(len(_used(column)) for column in people)
-        if len(people) == 3 and sizes[2] > max(10, 4 * sizes[0]) and all(column.filled().all() for column in people):
-            raise InputError(f"Its columns {_names(people)} hold different kinds of values. {_HOW}")
-        return
-    named = len(_used(items))
-    for column in people:
+def _check_one_kind(people: Sequence[Column]) -> None:
+    """A long table of numbers with unusual column names must not pass as three annotators."""
+    sizes = sorted(len(_used(column)) for column in people)
+    if len(people) == 3 and sizes[2] > max(10, 4 * sizes[0]) and all(column.filled().all() for column in people):
+        raise InputError(f"Its columns {_names(people)} hold different kinds of values. {_HOW}")
+
+
+def _check_one_row_each(item: Column, others: Sequence[Column]) -> None:
+    """A few corrected rows are normal in a wide table. Many mean a long one whose annotators we did not find."""
+    items = len(_used(item))
+    for column in others:
         filled = column.filled()
-        versions = distinct(items.codes[filled].astype(np.int64) * len(column.texts) + column.codes[filled])[0]
-        if len(versions) > 1.25 * named + 1:
-            raise InputError(f"Items repeat under {items.name!r}, but no column is named as the annotator. {_HOW}")
+        versions = distinct(item.codes[filled].astype(np.int64) * len(column.texts) + column.codes[filled])[0]
+        if len(versions) > 1.25 * items + 1:
+            raise InputError(f"Items repeat under {item.name!r}, but no column is named as the annotator. {_HOW}")

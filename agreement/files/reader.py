@@ -97,13 +97,11 @@ def _parse(path: Path) -> Export | dict[str, Grid]:
         raise InputError("It is in Excel's old format. Save it as xlsx.")
     text = grid.decode(content)
     del content
-    if suffix not in (".json", *_JSON_LINES) and not text[:100].lstrip().startswith(("[{", "[\n", "[\r")):
+    if suffix not in (".json", *_JSON_LINES):
         return {"": grid.grid_of_text(text)}
     try:
-        if suffix in _JSON_LINES or (text[:100].lstrip().startswith("{") and "}\n{" in text.replace("\r", "")):
+        if suffix in _JSON_LINES or not text.lstrip().startswith("["):
             entries = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
-        elif text[:100].lstrip().startswith("{"):
-            entries = [msgspec.json.decode(text, type=msgspec.Raw)]
         else:
             entries = msgspec.json.decode(text, type=list[msgspec.Raw])
         if not entries:
@@ -111,7 +109,7 @@ def _parse(path: Path) -> Export | dict[str, Grid]:
         keys = msgspec.json.decode(entries[0], type=dict[str, msgspec.Raw])
         if "data" in keys and keys.keys() & {"annotations", "predictions"}:
             return parse_export(entries)
-        if len(entries) == 1 or "data" in keys:
+        if "data" in keys and "annotator" not in keys:
             raise InputError("It holds no annotations. Export the project from Label Studio as JSON.")
         return {"": grid.grid_of_records(entries)}
     except msgspec.ValidationError as error:

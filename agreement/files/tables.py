@@ -17,6 +17,8 @@ from agreement.wording import listed
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.errors import InputError
 
+_LIKE_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+
 
 def study_of_tables(
     title: str,
@@ -63,6 +65,8 @@ def _question(
         f"“{text}” as “{usual}”" for text, usual in spelling.items() if cells.identifier(text) != usual != text
     ]:
         notes.append(f"Read {listed(respelled)}.")
+    if blanks := [f"“{text}”" for text in texts if text.casefold() in _LIKE_MISSING]:
+        notes.append(f"Counted as a label: {listed(blanks)}. Where that means no answer, empty the cell.")
     if given is None and scale == "nominal" and len(texts) > 2 and all(map(cells.is_number, texts)):
         notes.append("The numbers are read as categories. If they are grades, add --scale ordinal.")
     return Question(name, answers, notes=tuple(notes))

@@ -24,6 +24,7 @@ _WHERE: dict[Basis | None, str] = {"blind": " with no suggestion", "assisted": "
 _TOO_WIDE = 0.5
 _MOST_WORTH_ASKING = 2000
 _FEWEST_USES = 10
+_WORTH_A_RULE = 0.05
 
 
 def band(value: float) -> Band:
@@ -117,7 +118,8 @@ def _label_step(control: ControlReport) -> list[str]:
     now = control.estimates["krippendorff_alpha"].value
     if now is None:
         return []
-    if control.confusions and len(control.labels) > 2 and (top := control.confusions[0]).items >= 3:
+    top = control.confusions[0] if control.confusions and len(control.labels) > 2 else None
+    if top and top.items >= 3 and top.share >= _WORTH_A_RULE:
         merged = top.alpha_if_merged.value
         step = (
             f"Write a rule that tells “{top.first}” from “{top.second}”: "
@@ -126,10 +128,12 @@ def _label_step(control: ControlReport) -> list[str]:
         if merged is not None and merged - now >= 0.02:
             step += f" Or merge them, which would lift alpha from {number(now)} to {number(merged)}."
         return [step]
+    # Among many labels, some fall a little short by chance alone.
+    clearly_low = min(now - 0.05, EDGES[2])
     weak = [
         f"“{label.label}”"
         for label in control.labels
-        if label.uses >= _FEWEST_USES and label.alpha.high is not None and label.alpha.high < min(now, EDGES[2])
+        if label.uses >= _FEWEST_USES and label.alpha.high is not None and label.alpha.high < clearly_low
     ]
     return [f"Define {listed(weak, 3)} more sharply: people agree least there."] if weak else []
 

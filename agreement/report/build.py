@@ -44,15 +44,9 @@ def build_report(
     Without `judge_people` it ranks nobody and does not say who gave which answer.
     """
     controls = tuple(_Control(study, question, judge_people).report(disagreements) for question in study.questions)
-    if controls:
-        lowest = min(controls, key=lambda control: _lowest_first(control.estimates[control.headline.measure]))
-        summary = lowest.headline.summary
-        summary = summary if len(controls) == 1 else f"Lowest of {len(controls)} controls, “{lowest.name}”: {summary}"
-    else:
-        summary = advice.NOTHING_TO_SCORE
     return Report(
         title=study.title,
-        summary=summary,
+        summary=_summary(controls),
         controls=controls,
         unscored=study.unscored,
         sections=tuple(sections),
@@ -180,6 +174,17 @@ class _Control:
         return self.question.caption(self.question.answers.labels[label])
 
 
+def _summary(controls: Sequence[ControlReport]) -> str:
+    # A text box beside other controls is usually for comments, on which nobody is meant to agree.
+    main = [control for control in controls if control.scale != "edit"] or controls
+    if not main:
+        return advice.NOTHING_TO_SCORE
+    lowest = min(main, key=lambda control: _lowest_first(control.estimates[control.headline.measure]))
+    if len(controls) == 1:
+        return lowest.headline.summary
+    return f"On “{lowest.name}”{', the lowest' if len(main) > 1 else ''}: {lowest.headline.summary}"
+
+
 def _headline_basis(sizes: dict[Basis | None, int]) -> Basis | None:
     audit = sizes.get("audit", 0)
     if audit and (audit >= _ENOUGH_AUDIT_TASKS or audit == max(sizes.values())):
@@ -206,15 +211,14 @@ def _estimates(answers: Answers) -> dict[str, Estimate]:
 def _people(answers: Answers, distance: Distance, names: Sequence[str]) -> tuple[Annotator, ...]:
     standings = annotators.standings(answers, distance)
     usual = float(np.median([standing.agreement.value or 0 for standing in standings]))
-    people = [
-        Annotator(names[code], own, vitality, own.high is not None and own.high < usual and _gap(usual, own))
-        for code, own, vitality in standings
-    ]
+
+    def stands_out(own: Estimate) -> bool:
+        if own.value is None or own.high is None or own.n < pairs.ENOUGH_SHARED:
+            return False
+        return own.high < usual and own.value <= usual - _STANDS_OUT
+
+    people = [Annotator(names[code], own, vitality, stands_out(own)) for code, own, vitality in standings]
     return tuple(sorted(people, key=lambda person: math.inf if person.vitality is None else round(person.vitality, 9)))
-
-
-def _gap(usual: float, own: Estimate) -> bool:
-    return own.n >= pairs.ENOUGH_SHARED and usual - (own.value or 0) >= _STANDS_OUT
 
 
 def _linear(answers: Answers) -> Distance:

@@ -95,9 +95,9 @@ def _confusions(control: ControlReport, most: int) -> Table:
         if len(control.labels) > 2
     ]
     about = (
-        f"Alpha is {number(control.estimates['krippendorff_alpha'].value)} now. Merge only labels that you can spare."
+        f"Share: their part of all disagreement. Alpha is {number(control.estimates['krippendorff_alpha'].value)} now."
     )
-    header = ("Labels", "Tasks", "Share of disagreement", "Alpha if merged", "Examples")
+    header = ("Labels", "Tasks", "Share", "Alpha if merged", "Examples")
     return Table("confusions", "Labels that get confused", about, header, rows, len(rows))
 
 

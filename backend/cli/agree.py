@@ -1,11 +1,11 @@
 """`labelproof agree`: the agreement report, on files or on a project."""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
+from time import sleep
 from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
 
 import typer
@@ -127,7 +127,7 @@ def _studies(project_id: int, *, post: bool, watch: bool) -> Iterator[tuple["Stu
             print(f"{error} Trying again in {_WATCH_SECONDS} seconds.", file=sys.stderr)
         if not watch:
             return
-        time.sleep(_WATCH_SECONDS)
+        sleep(_WATCH_SECONDS)
 
 
 def _show(study: "Study", extra: dict[str, Any], *, as_json: bool, html: Path | None, csv: Path | None) -> None:

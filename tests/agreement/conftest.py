@@ -1,0 +1,52 @@
+import json
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from backend.cli import main
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def labelproof(monkeypatch, capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        monkeypatch.setenv("COLUMNS", "200")
+        monkeypatch.setattr(sys, "argv", ["labelproof", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Ran(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def agree(labelproof):
+    """The controls of `labelproof agree --json`, by name."""
+
+    def controls(*arguments):
+        ran = labelproof("agree", *arguments, "--json")
+        assert (ran.status, ran.err) == (0, "")
+        return {control["name"]: control for control in json.loads(ran.out, parse_constant=pytest.fail)["controls"]}
+
+    return controls
+
+
+@pytest.fixture
+def saved():
+    """Writes text, bytes or JSON to a file in the test's folder."""
+
+    def save(name, content):
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return name
+
+    return save
