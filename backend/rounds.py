@@ -7,6 +7,7 @@ safe to repeat and to kill.
 import logging
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -17,7 +18,7 @@ from backend import adoption
 from backend.connecting import disconnect
 from backend.data_folder import DataFolder
 from backend.learner import Learner
-from backend.question import find_question
+from backend.question import Question, find_question
 from backend.queue.feeder import Feeder
 from backend.queue.overlap import Overlaps
 from backend.queue.stock import safe_level, take_stock
@@ -29,7 +30,7 @@ from backend.store.projects import ProjectState, forget_project, load_project, s
 from backend.web.access import Access
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError, NotFoundError
-from ls_bridge.records import UNCERTAINTY_SAMPLING
+from ls_bridge.records import UNCERTAINTY_SAMPLING, Project
 from ls_bridge.sync import sync
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,8 @@ class Rounds:
         self._settings = place.settings.of_project(project_id)
         self._state = ProjectState()
         self._checked_at = self._verified_at = -math.inf
-        self._learning: tuple[Mirror, Learner, Feeder] | None = None
+        self._mirror: Mirror | None = None
+        self._learning: tuple[Learner, Feeder] | None = None
 
     def run(self, *, check: bool = False, retrain: bool = False) -> bool:
         """Do a round, and tell whether work is left. A failure goes to `status`, and polling tries again."""
@@ -96,22 +98,18 @@ class Rounds:
             self._state = load_project(self._place.engine, self._id).state
             self._update(stopped=True)
             save_state(self._place.engine, self._id, self._state)
-            project = self._place.client.project(self._id)
-            changes = Changes(self._place.engine, project.uid)
-            if self._state.has_ranked and changes.before(Setting.TITLE):
-                self._update(project=adoption.set_ranking(self._place.client, project, changes, on=False))
-                save_state(self._place.engine, self._id, self._state)
+            self._stop_ranking()
+            save_state(self._place.engine, self._id, self._state)
 
     def _round(self, *, check: bool, retrain: bool) -> bool:
         if check or not self._state.connected or time.monotonic() - self._checked_at > _CHECK_EVERY:
             self._check()
         project = self._state.project
         if project is None or not self._state.connected:
-            self._learning = None
+            self._mirror = self._learning = None
             return False
         question, notes = find_question(project.label_config or "")
-        mirror = Mirror(self._place.engine, project, question, self._settings)
-        self._derive_if_outdated(mirror)
+        mirror = self._mirror_of(project, question)
         self._sync(mirror, verify=check)
         problem = self._place.source.problem
         self._update(stopped=False, encoder=self._place.source.name, notes=(*notes, *filter(None, [problem])))
@@ -130,18 +128,20 @@ class Rounds:
         if question is None:
             return not self._state.position.is_whole
 
+        is_first = self._learning is None
         if self._learning is None:
             learner = Learner(mirror, question, self._settings, self._place.encoder, self._place.source.key)
-            self._learning = mirror, learner, Feeder(self._place.client, mirror, learner, self._settings)
-        kept_mirror, learner, feeder = self._learning
-        kept_mirror.project = project
-        unencoded = learner.encode_some(_HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS)
+            self._learning = learner, Feeder(self._place.client, mirror, learner, self._settings)
+        learner, feeder = self._learning
+        # A new head must not wait for the backlog, so most encoding comes last.
+        unencoded = learner.encode_some(_ENCODING_SECONDS if is_first else 0)
         is_complete = self._state.position.is_whole and not unencoded
         model = learner.current_model(retrain=retrain)
-        if not is_serving:
-            return not is_complete
-        wants_rows = feeder.feed(model, team, overlaps, is_complete=is_complete)
-        self._steer(mirror, team, changes)
+        wants_rows = is_serving and feeder.feed(model, team, overlaps, is_complete=is_complete)
+        if is_serving:
+            self._steer(mirror, team, changes)
+        if unencoded:
+            learner.encode_some(_HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS)
         return wants_rows or not is_complete
 
     def _check(self) -> None:
@@ -171,15 +171,19 @@ class Rounds:
 
     def _forget(self) -> None:
         forget_project(self._place.engine, self._id)
-        self._state, self._learning = ProjectState(), None
+        self._state = ProjectState()
 
-    def _derive_if_outdated(self, mirror: Mirror) -> None:
-        under = repr((mirror.project.label_config, self._settings.audit_share, self._settings.random_share))
+    def _mirror_of(self, project: Project, question: Question | None) -> Mirror:
+        """The kept mirror, or a new one if the tasks must be read in a new way."""
+        under = repr((project.label_config, self._settings.audit_share, self._settings.random_share))
+        if self._mirror is None or under != self._state.derived_under:
+            self._mirror, self._learning = Mirror(self._place.engine, project, question, self._settings), None
         if under != self._state.derived_under:
-            mirror.derive_again()
-            self._learning = None
+            self._mirror.derive_again()
             self._update(derived_under=under)
             save_state(self._place.engine, self._id, self._state, alters_panel=True)
+        self._mirror.project = project
+        return self._mirror
 
     def _sync(self, mirror: Mirror, *, verify: bool) -> None:
         if verify := verify or time.monotonic() - self._verified_at > _VERIFY_EVERY:
@@ -198,6 +202,8 @@ class Rounds:
         stock = take_stock(mirror)
         all_ranked = self._state.position.is_whole and not stock.unranked
         on = all_ranked or stock.waiting >= safe_level(team, is_ranking=project.sampling == UNCERTAINTY_SAMPLING)
+        if on and self._state.failure:
+            return
         steered = adoption.set_ranking(self._place.client, project, changes, on=on)
         if steered != project:
             log.info("Project %d: %s, with %d tasks waiting.", self._id, steered.sampling, stock.waiting)
@@ -208,6 +214,16 @@ class Rounds:
             log.warning("Project %d: %s", self._id, message)
         self._checked_at = -math.inf
         self._update(failure=message)
+        if before.failure:  # the queue may drain while this lasts
+            with suppress(LabelproofError):
+                self._stop_ranking()
+
+    def _stop_ranking(self) -> None:
+        if self._state.has_ranked:
+            project = self._place.client.project(self._id)
+            changes = Changes(self._place.engine, project.uid)
+            if changes.before(Setting.TITLE):  # or else the id is another project's now
+                self._update(project=adoption.set_ranking(self._place.client, project, changes, on=False))
 
     def _update(self, **fields: object) -> None:
         self._state = structs.replace(self._state, **fields)

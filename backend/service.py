@@ -1,6 +1,7 @@
 """`labelproof serve`: the web server in this process, and a worker that is restarted if it dies."""
 
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -10,7 +11,6 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
 from filelock import Timeout
-from threadpoolctl import threadpool_limits
 from waitress.server import create_server
 
 from active_learning.encoders import find_encoder
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _WEB_THREADS = 8
 _RESTART_DELAY = 2
 _STOP_SECONDS = 90
+# The models are small, and on a busy machine more threads make a fit several times slower.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 @contextmanager
@@ -47,7 +49,6 @@ def running_backend(settings: Settings) -> Iterator[str]:
             log.warning("%s", source.problem)
         engine = open_store(folder)
         folder.clear_jobs()
-        threadpool_limits(1)
         app = create_app(engine, Jobs(folder), Predictor(engine, settings, source), access_for(settings, folder))
         try:
             server = create_server(
@@ -91,7 +92,9 @@ def _supervised_worker(orders: Orders) -> Iterator[None]:
         while not stop.is_set():
             # -P keeps a folder named "backend" in the working directory from standing in for ours.
             command = [sys.executable, "-P", "-m", "backend.worker"]
-            with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as worker:
+            with subprocess.Popen(
+                command, stdin=subprocess.PIPE, bufsize=0, env=os.environ | _ONE_THREAD, start_new_session=True
+            ) as worker:
                 assert worker.stdin is not None
                 with suppress(BrokenPipeError):
                     worker.stdin.write(msgspec.json.encode(orders) + b"\n")

@@ -12,7 +12,6 @@ import threading
 import time
 
 import msgspec
-from threadpoolctl import threadpool_limits
 
 from backend.data_folder import DataFolder
 from backend.jobs import Job, Jobs, Wish
@@ -98,7 +97,6 @@ def main() -> None:
     start_logging()
     if hasattr(os, "nice"):
         os.nice(5)  # requests come first
-    threadpool_limits(1)  # the models are too small to gain from more
     settings, folder = orders.settings, DataFolder(orders.settings.folder)
     encoder = orders.source.load(threads=max(1, min(_MOST_ENCODER_THREADS, (os.cpu_count() or 1) - 1)))
     client = Client(settings.label_studio_url, settings.api_key)

@@ -44,7 +44,15 @@ def installation() -> Path:
         if not (folder / "ready").exists():
             shutil.rmtree(folder, ignore_errors=True)
             _uv("venv", "--python", sys.executable, str(folder / "venv"))
-            _uv("pip", "install", "--python", str(folder / "venv"), "--requirement", str(_REQUIREMENTS))
+            _uv(
+                "pip",
+                "install",
+                "--compile-bytecode",
+                "--python",
+                str(folder / "venv"),
+                "--requirement",
+                str(_REQUIREMENTS),
+            )
             # Migrating an empty database takes most of a first start, so it is done once and copied.
             with _running(folder, folder / "template", free_port(), {}):
                 pass
