@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Literal, Self, get_args
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -132,22 +133,37 @@ def checked(scale: Scale) -> Scale:
     return scale
 
 
+def as_text(label: object) -> str:
+    """A label as a table's cell holds it. Several choices, or paths, are a JSON list.
+
+    >>> as_text(3.0), as_text(frozenset("ba"))
+    ('3', '["a","b"]')
+    """
+    if isinstance(label, frozenset):
+        return msgspec.json.encode(in_order(label)).decode()
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+
 def common_labels(
     columns: Sequence[tuple[Codes, Sequence[Any]]], order: Iterable[Any] | None = None
 ) -> tuple[list[Codes], list[Any]]:
     """Recode encoded columns to one list of labels, in which 1, 1.0 and "1" are the same."""
     seen = list(dict.fromkeys(chain.from_iterable(values for _, values in columns)))
     known = seen if order is None else list(dict.fromkeys(order))
-    spelled = {f"{value:.15g}": value for value in [*seen, *known] if isinstance(value, int | float)}
-    names = list(dict.fromkeys(spelled.get(value, value) for value in known))
+    every = [*seen, *known] if str in set(map(type, chain(seen, known))) else []
+    spelled = {as_text(value): value for value in every if isinstance(value, int | float)}
+    names = list(dict.fromkeys(spelled.get(value, value) for value in known)) if spelled else known
     names = in_order(names) if order is None else names
     code_of = {name: code for code, name in enumerate(names)}
     recoded = []
     for codes, values in columns:
+        if values == names:
+            recoded.append(codes)
+            continue
         places = [code_of.get(spelled.get(value, value), MISSING) for value in values]
         if MISSING in places:
             raise InputError(f"The label {values[places.index(MISSING)]!r} is not in the given order of labels.")
-        recoded.append(codes if places == list(range(len(places))) else np.array([*places, MISSING])[codes])
+        recoded.append(np.array([*places, MISSING])[codes])
     return recoded, names
 
 

@@ -131,7 +131,7 @@ def _name(figure: str, control: int) -> str:
 
 def _config(marker: str, controls: int) -> str:
     fields = "".join(
-        f'<View style="width: 190px"><Header size="6" value="{caption}{f" ({control + 1})" if control else ""}"/>'
+        f'<View style="width: 190px"><Header size="5" value="{caption}{f" ({control + 1})" if control else ""}"/>'
         f'<Number name="{_name(figure, control)}" toName="panel" step="any"/></View>\n'
         for control in range(max(controls, 1))
         for figure, caption in _FIGURES.items()

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from msgspec import Struct
 
-from agreement.answers import SETS, Answers, Scale
+from agreement.answers import SETS, Answers, Scale, as_text
 from agreement.inputs import as_answers
 from ls_bridge.errors import InputError
 
@@ -35,7 +35,7 @@ class Question:
             return " + ".join(sorted(map(self.caption, label))) or "(none)"
         if isinstance(label, tuple):
             return " / ".join(map(self.caption, label))
-        return f"{label:.15g}" if isinstance(label, float) else self.captions.get(label, str(label))
+        return self.captions.get(label) or as_text(label)
 
 
 @dataclass(frozen=True)

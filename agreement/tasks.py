@@ -1,6 +1,7 @@
 """Label Studio's tasks as a study: one item for each content, one vote for each person, one question per control."""
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -21,6 +22,7 @@ _SCALES: dict[str, Scale] = {
     "taxonomy": "tree",
     "textarea": "edit",
 }
+_SUGGESTED = ("prediction", "prediction-changed")
 _EXCERPT = 200
 
 
@@ -37,18 +39,21 @@ def study_of_tasks(
     copies: dict[bytes, list[Task]] = {}
     for task in sorted(tasks, key=lambda task: task.id):
         copies.setdefault(_content(task), []).append(task)
-    ballots = [
-        (same[0].id, vote)
-        for same in copies.values()
-        for vote in sorted((vote for task in same for vote in results.votes(task)), key=_recency)
-    ]
-    items, people = encode([item for item, _ in ballots]), encode([name_of(vote.completed_by) for _, vote in ballots])
+    ballots: list[Annotation] = []
+    ids: list[int] = []
+    bases: dict[int, Basis] = {}
+    for same in copies.values():
+        votes = [(task, vote) for task in same for vote in results.votes(task)]
+        ballots += sorted((vote for _, vote in votes), key=attrgetter("updated_at", "id"))
+        ids += [same[0].id] * len(votes)
+        bases[same[0].id] = _basis(votes, prelabelled=prelabelled)
+    items, people = encode(ids), encode([name_of(vote.completed_by) for vote in ballots])
     questions, unscored = [], []
     for control in config.controls:
         if reason := why_unscored(control):
             unscored.append(Unscored(control.name, reason))
             continue
-        given = [results.answer(vote.items, control) for _, vote in ballots]
+        given = [results.answer(vote.items, control) for vote in ballots]
         answers = Answers.from_codes(
             items, people, encode(given), scale=scale_of(control), order=order_of(control, given)
         )
@@ -63,13 +68,9 @@ def study_of_tasks(
         tuple(unscored),
         notes=(f"Joined to another task with the same data: {counted(merged, 'task')}.",) if merged else (),
         excerpts={same[0].id: _excerpt(same[0], config) for same in copies.values()},
-        bases={same[0].id: _basis(same, prelabelled=prelabelled) for same in copies.values()},
+        bases=bases,
         task_url=task_url,
     )
-
-
-def _recency(vote: Annotation) -> tuple[Any, int]:
-    return vote.updated_at, vote.id
 
 
 def _own_data(task: Task) -> dict[str, Any]:
@@ -89,15 +90,17 @@ def _excerpt(task: Task, config: LabellingConfig) -> str:
     return words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}…"
 
 
-def _basis(copies: Sequence[Task], *, prelabelled: bool) -> Basis:
-    if any(_assisted(task, vote, prelabelled=prelabelled) for task in copies for vote in results.votes(task)):
-        return "assisted"
-    return "audit" if all(map(exposure.served_blind, copies)) else "blind"
-
-
-def _assisted(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:
+def _basis(votes: Sequence[tuple[Task, Annotation]], *, prelabelled: bool) -> Basis:
     # `origin` outlives a deleted prediction, and is there in exports that list predictions by id only.
-    if exposure.suggestion_seen(task, vote) or any(str(item.get("origin")).startswith("pred") for item in vote.items):
+    if any(item.get("origin") in _SUGGESTED for _, vote in votes for item in vote.items):
+        return "assisted"
+    if any(_had_suggestion(task, vote, prelabelled=prelabelled) for task, vote in votes if task.predictions):
+        return "assisted"
+    return "audit" if all(exposure.served_blind(task) for task, _ in votes) else "blind"
+
+
+def _had_suggestion(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:
+    if exposure.suggestion_seen(task, vote):
         return True
     # Where our blank row is the one served, other versions' predictions stay off screen.
     offered = prelabelled and not exposure.served_blind(task)
@@ -106,7 +109,7 @@ def _assisted(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:
 
 def why_unscored(control: Control) -> str | None:
     if control.tag not in _SCALES:
-        return f"Only Choices, Taxonomy, Rating, Number, Pairwise and TextArea are scored, and this is {control.tag}."
+        return f"Only Choices, Taxonomy, Rating, Number, Pairwise and TextArea are scored, not <{control.tag}>."
     if control.per_region:
         return "It is asked for each region or image, and only answers about a whole task are scored."
     return None

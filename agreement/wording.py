@@ -7,7 +7,7 @@ from agreement.study import Basis
 
 MEASURES = {
     "cohen_kappa": "Cohen's kappa",
-    "weighted_kappa": "Weighted kappa",
+    "weighted_kappa": "Linear kappa",
     "krippendorff_alpha": "Krippendorff's alpha",
     "fleiss_kappa": "Fleiss' kappa",
     "gwet_ac1": "Gwet's AC1",

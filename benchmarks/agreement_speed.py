@@ -1,10 +1,10 @@
 """The speed of the coefficients beside their peers, from the same raw input, and of the whole command.
 
-python benchmarks/agreement_speed.py DATA/crowd peers
-python benchmarks/agreement_speed.py DATA/crowd command
+python benchmarks/agreement_speed.py DATA/crowd peers|tables|exports
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -75,7 +75,40 @@ def simulated(path: Path, answers: int, each: int, annotators: int, labels: int)
     pd.DataFrame({"item": item, "annotator": annotator, "label": label}).to_csv(path, index=False)
 
 
-def command() -> None:
+def as_export(table: Path, path: Path) -> None:
+    """The same answers as Label Studio exports them, in CSV or JSON."""
+    rows, time = pd.read_csv(table), "2026-03-02T10:00:00.123456Z"
+    if path.suffix == ".csv":
+        columns = {"annotation_id": rows.index, "annotator": rows.annotator, "created_at": time, "id": rows.item}
+        columns |= {"text": "Mail " + rows.item.astype(str), "topic": rows.label, "updated_at": time}
+        pd.DataFrame(columns).to_csv(path, index=False)
+        return
+    tasks: dict[int, dict] = {}
+    for number, (item, annotator, label) in enumerate(rows.to_numpy().tolist()):
+        result = {"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": [str(label)]}}
+        vote = {"id": number, "completed_by": annotator, "created_at": time, "updated_at": time, "result": [result]}
+        tasks.setdefault(item, {"id": item, "data": {"text": f"Mail {item}"}, "annotations": []})["annotations"].append(
+            vote
+        )
+    path.write_text(json.dumps(list(tasks.values())))
+
+
+def timed(name: str, path: Path) -> None:
+    print(f"{name}: ", end="", flush=True)
+    agree = [sys.executable, "-m", "backend", "agree", str(path), "--html", str(path.with_name("report.html"))]
+    subprocess.run([sys.executable, "-c", MEASURED, *agree], check=True)
+
+
+def exports() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder) / "labels.csv"
+        simulated(table, 1_000_000, 3, 20, 10)
+        for name in ("export.csv", "export.json"):
+            as_export(table, Path(folder) / name)
+            timed(f"1,000,000 annotations in {name}", Path(folder) / name)
+
+
+def tables() -> None:
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder) / "labels.csv"
         for answers, each, annotators, labels in (
@@ -86,18 +119,12 @@ def command() -> None:
             (10_000_000, 5, 700, 150),
         ):
             simulated(table, answers, each, annotators, labels)
-            print(
-                f"{answers:>10,} answers, {each} an item, {annotators} annotators, {labels} labels: ",
-                end="",
-                flush=True,
-            )
-            agree = [sys.executable, "-m", "backend", "agree", str(table), "--html", f"{folder}/report.html"]
-            subprocess.run([sys.executable, "-c", MEASURED, *agree], check=True)
+            timed(f"{answers:,} answers, {each} an item, {annotators} annotators, {labels} labels", table)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["peers", "command"])
+    parser.add_argument("part", choices=["peers", "tables", "exports"])
     options = parser.parse_args()
-    peers(options.data) if options.part == "peers" else command()
+    {"peers": lambda: peers(options.data), "tables": tables, "exports": exports}[options.part]()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -82,6 +83,7 @@ def parse_export(entries: Iterable[msgspec.Raw]) -> Export:
     return Export(tasks, [emails.get(person, person) for person in places])
 
 
+@lru_cache(maxsize=16)  # an annotation is most often created and updated at the same time
 def parse_time(text: str | None) -> datetime:
     """Times only put one person's repeats in order, so where a spreadsheet has rewritten them, ids decide."""
     try:

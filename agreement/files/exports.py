@@ -83,7 +83,7 @@ def _one_annotator_each(exports: Sequence[Export]) -> bool:
             (task.id, row.id, row.created_at, msgspec.json.encode([task.data, row.result]))
             for task in export.tasks
             for row in task.annotations
-            if row.created_at.microsecond
+            if row.created_at.microsecond  # a time that a server stamped, not one that a script made up
         }
         for export in exports
     ]

@@ -61,7 +61,7 @@ def _rows(grid: Grid) -> Rows:
         if column.name
     }
     for name in ("id", "annotator", "annotation_id"):
-        rows[name] = [cells.identifier(cell) for cell in rows[name]]
+        rows[name] = list(map(cells.identifier, rows[name]))
     for number, task, annotation in zip(grid.rows.tolist(), rows["id"], rows["annotation_id"], strict=True):
         if annotation.isdecimal() and not task.isdecimal():
             raise InputError(f"Row {number} has {task!r} where a task's id should be. Export the project again.")

@@ -1,5 +1,6 @@
 """Telling what kind of file each is, and making one study of them."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,6 +26,19 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson")
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles, and the collector would walk them all again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def read_files(
     *paths: str | PathLike[str],
     config: str | PathLike[str] | None = None,

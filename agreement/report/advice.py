@@ -140,8 +140,9 @@ def _label_step(control: ControlReport) -> list[str]:
 
 def _what_would_settle(value: float, low: float, high: float, items: int) -> str:
     # An interval narrows with the root of the number of items.
-    crossed = [(value - low if edge < value else high - value, edge) for edge in EDGES if low - 0.005 <= edge <= high]
-    factor, edge = max(((reach / max(abs(value - edge), 1e-6)) ** 2, edge) for reach, edge in crossed)
+    crossed = EDGES[BANDS.index(band(low)) : BANDS.index(band(high))]
+    reaches = [(value - low if edge < value else high - value, edge) for edge in crossed]
+    factor, edge = max(((reach / max(abs(value - edge), 1e-6)) ** 2, edge) for reach, edge in reaches)
     more = _round_up(items * (factor - 1))
     if more > _MOST_WORTH_ASKING:
         return f"It lies so near {edge} that more tasks would hardly settle it."

@@ -97,8 +97,8 @@ class _Control:
             return {None: answers}
         # Tasks with one answer are left out: in a ranked queue they are not like the tasks that two people got.
         shared = answers.shared()
-        basis = np.array([bases[item] for item in answers.items], dtype=str)[shared.item]
-        return {name: shared.where(basis == str(name)) for name in (*BASES, None) if str(name) in basis}
+        basis = np.array([bases[item] for item in answers.items], dtype=object)[shared.item]
+        return {name: shared.where(basis == name) for name in (*BASES, None) if name in basis}
 
     def _notes(self, answers: Answers) -> tuple[str, ...]:
         notes = list(self.question.notes)
@@ -114,9 +114,8 @@ class _Control:
     def _with_people(self, report: ControlReport, answers: Answers, distance: Distance) -> ControlReport:
         names = [str(name) for name in answers.annotators]
         comparisons = pairs.compare(answers)
-        between = _linear(answers) if answers.scale in ORDERED else distance
         scored = [
-            Pair(names[one], names[other], kappa) for one, other, kappa in pairs.pair_kappas(comparisons, between)
+            Pair(names[one], names[other], kappa) for one, other, kappa in pairs.pair_kappas(comparisons, distance)
         ]
         scored.sort(key=lambda pair: (pair.kappa.n < pairs.ENOUGH_SHARED, _lowest_first(pair.kappa)))
         notes = report.notes
@@ -199,7 +198,8 @@ def _estimates(answers: Answers) -> dict[str, Estimate]:
         first, second = shared.label[::2], shared.label[1::2]
         found["cohen_kappa"] = coefficients.cohen(first, second, nominal)
         if answers.scale in ORDERED:
-            found["weighted_kappa"] = coefficients.cohen(first, second, _linear(answers))
+            linear = weighted("linear", answers.labels, declared=answers.declared)
+            found["weighted_kappa"] = coefficients.cohen(first, second, linear)
     found["fleiss_kappa"] = coefficients.fleiss(answers)
     found["krippendorff_alpha"] = coefficients.alpha(answers)
     found["gwet_ac1"] = coefficients.gwet(answers, nominal)
@@ -219,10 +219,6 @@ def _people(answers: Answers, distance: Distance, names: Sequence[str]) -> tuple
 
     people = [Annotator(names[code], own, vitality, stands_out(own)) for code, own, vitality in standings]
     return tuple(sorted(people, key=lambda person: math.inf if person.vitality is None else round(person.vitality, 9)))
-
-
-def _linear(answers: Answers) -> Distance:
-    return weighted("linear", answers.labels, declared=answers.declared)
 
 
 def _items(answers: Answers) -> int:

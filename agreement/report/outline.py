@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agreement.answers import ORDERED
 from agreement.diagnostics.pairs import ENOUGH_SHARED, SMALL_TEAM
 from agreement.estimate import Estimate
 from agreement.report.records import ControlReport, Example, Figure
@@ -114,8 +113,8 @@ def _pairs(control: ControlReport, most: int) -> Table:
         f"Pairs that share fewer than {ENOUGH_SHARED} tasks say little, and "
         f"{'are left out' if control.annotators > SMALL_TEAM else 'come last'}."
     )
-    measure = "Cohen's kappa" if control.scale == "nominal" else "Weighted kappa"
-    about += " Weights are linear." if control.scale in ORDERED else ""
+    measure = "Cohen's kappa" if control.scale == "nominal" else "Kappa"
+    about += "" if control.scale == "nominal" else " Near misses count as they do in the headline."
     return Table("pairs", "Pairs of annotators", about, ("Pair", "Shared tasks", measure), rows, len(control.pairs))
 
 
@@ -160,7 +159,10 @@ def _disagreements(control: ControlReport, most: int) -> Table:
 
 
 def _votes(example: Example) -> str:
-    lines = [f"{_short(vote.label)} ({listed(vote.annotators, 3) or vote.count})" for vote in example.votes[:5]]
+    lines = [
+        f"{_short(vote.label)} ({listed(vote.annotators, 3) or counted(vote.count, 'vote')})"
+        for vote in example.votes[:5]
+    ]
     return "\n".join([*lines, f"and {len(example.votes) - 5} more"] if len(example.votes) > 5 else lines)
 
 

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-import msgspec
-
 from agreement.estimate import Estimate
 from agreement.report.records import ControlReport, Report
 
@@ -28,13 +26,6 @@ def write_rows(header: Sequence[str], rows: Iterable[Sequence[Cell]], file: Text
     writer = csv.writer(file)
     writer.writerow(header)
     writer.writerows(map(_inert, row) for row in rows)
-
-
-def label_cell(label: object) -> str:
-    """A label as the readers take it back: several choices, or paths, as a JSON list."""
-    if isinstance(label, frozenset):
-        return msgspec.json.encode(sorted(label)).decode()
-    return f"{label:.15g}" if isinstance(label, float) else str(label)
 
 
 def _inert(cell: Cell) -> Cell:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agreement.answers import Answers
+from agreement.answers import Answers, as_text
 from agreement.coding import Codes, Floats
 from ls_bridge.errors import InputError
 
@@ -26,12 +26,12 @@ def with_model(answers: Answers, probabilities: Any) -> Answers:
     item, names, table = _table(answers, probabilities)
     if not np.isfinite(table).all() or (table < 0).any():
         raise InputError("The model's probabilities must be numbers from 0 to 1, with none missing.")
-    place = {str(label): code for code, label in enumerate(answers.labels)}
-    if not place.keys() & set(map(str, names)):
+    place = {as_text(label): code for code, label in enumerate(answers.labels)}
+    if not place.keys() & set(map(as_text, names)):
         raise InputError(f"None of the model's labels, such as {names[0]!r}, is among the annotators' labels.")
-    labels = [*answers.labels, *(name for name in names if str(name) not in place)]
-    place = {str(label): code for code, label in enumerate(labels)}
-    vote = np.array([place[str(name)] for name in names])[table.argmax(axis=1)]
+    labels = [*answers.labels, *(name for name in names if as_text(name) not in place)]
+    place = {as_text(label): code for code, label in enumerate(labels)}
+    vote = np.array([place[as_text(name)] for name in names])[table.argmax(axis=1)]
     sure, bands = table.max(axis=1), min(_MOST_BANDS, len(item) // _ITEMS_FOR_A_BAND + 1)
     band = np.searchsorted(np.quantile(sure, np.arange(1, bands) / bands), sure)
     people = [*answers.annotators, *map(_Band, range(bands))]
@@ -59,8 +59,8 @@ def _table(answers: Answers, probabilities: Any) -> tuple[Codes, list[Any], Floa
         raise InputError(f"The model's probabilities must be a table of numbers: {error}.") from error
     if table.shape != (len(items), len(names)):
         raise InputError(f"The probabilities need {len(items)} rows and {len(names)} columns, not {table.shape}.")
-    place = {str(item): code for code, item in enumerate(answers.items)}
-    item = np.array([place.get(str(name), -1) for name in items], dtype=np.int64)
+    place = {as_text(item): code for code, item in enumerate(answers.items)}
+    item = np.array([place.get(as_text(name), -1) for name in items], dtype=np.int64)
     if not (item >= 0).any():
         raise InputError("None of the model's items is among the annotators' items.")
     return item[item >= 0], names, table[item >= 0]

@@ -28,9 +28,10 @@ def consensus(
 ) -> None:
     """Settle on one label for each item, with the chance that it is right."""
     from agreement import voting
+    from agreement.answers import as_text
     from agreement.files import read_files
     from agreement.files.probabilities import read_probabilities
-    from agreement.report.spreadsheet import label_cell, write_rows
+    from agreement.report.spreadsheet import write_rows
     from agreement.wording import counted, listed
 
     check_outputs([out, confusions], [*files, probabilities, config])
@@ -47,11 +48,11 @@ def consensus(
         probabilities=read_probabilities(probabilities) if probabilities else None,
     )
     with written(out) as file:
-        rows = zip(found.items, map(label_cell, found.labels), found.confidence.round(4).tolist(), strict=True)
+        rows = zip(found.items, map(as_text, found.labels), found.confidence.round(4).tolist(), strict=True)
         write_rows(("item", "label", "confidence"), rows, file)
     if confusions:
         cells = (
-            (name, label_cell(true), label_cell(given), count)
+            (name, as_text(true), as_text(given), count)
             for name, matrix in found.confusions.items()
             for (true, given), count in matrix.items()
         )

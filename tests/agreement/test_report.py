@@ -1,15 +1,20 @@
 """What the report finds in simulated teams, and what it tells the lead."""
 
 import csv
+import re
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 from agreement import Estimate, cohen_kappa, krippendorff_alpha
+from agreement.answers import Scale
 from agreement.diagnostics import pairs
 from agreement.inputs import as_answers
 from agreement.pseudonyms import pseudonyms
@@ -49,10 +54,10 @@ def test_pairs_are_scikit_learns_kappa_on_shared_items_lowest_first(monkeypatch)
     assert found == sorted(expected)
 
 
-def test_pairs_on_an_ordered_scale_have_linear_weights():
+def test_pairs_on_an_interval_scale_have_quadratic_weights():
     table = team([0.9, 0.8, 0.4], missing=0.3)
-    for pair in control_of(table, "ordinal").pairs:
-        expected = cohen_kappa(table[:, int(pair.first)], table[:, int(pair.second)], weights="linear")
+    for pair in control_of(table, "interval").pairs:
+        expected = cohen_kappa(table[:, int(pair.first)], table[:, int(pair.second)], weights="quadratic")
         assert (pair.kappa.value, pair.kappa.low) == pytest.approx((expected.value, expected.low))
 
 
@@ -147,6 +152,7 @@ def test_the_ceiling_is_what_the_truth_scores_against_one_annotator():
         (0.5, 0.45, 0.55, "Low", "fix the guidelines"),
         (0.2, 0.1, 0.3, "Very low", "mostly add noise"),
         (0.7, 0.5, 0.79, "Probably workable", "read the disagreements"),
+        (0.5, 0.41, 0.597, "Probably low", "fix the guidelines"),
         (0.7, 0.2, 0.95, "Too early to tell", "more tasks"),
     ],
 )
@@ -176,6 +182,13 @@ def test_a_report_for_everyones_eyes_judges_nobody():
     control = control_of(table, judge_people=False)
     assert not control.people
     assert "dee" not in str((control.steps, control.disagreements, control.confusions, control.camps))
+
+
+@pytest.mark.parametrize("scale", get_args(Scale))
+@given(st.lists(st.lists(st.sampled_from([None, 0, 1, 2]), min_size=4, max_size=4), max_size=12))
+def test_any_small_table_has_a_report_with_no_nan(scale, table):
+    report = report_of(table, scale)
+    assert not re.search(r"\b(nan|inf)\b", repr(report) + html.panel(report))
 
 
 def test_pseudonyms_are_unique_stay_put_and_differ_between_projects():
