@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the true coefficient, on simulated teams.
 
-    python benchmarks/agreement_coverage.py [--items 50] [--runs 2000]
+    python benchmarks/agreement_coverage.py [--items 50] [--runs 1000] [--only "five stars"]
 
 The true value is the coefficient on 400,000 items of the same team.
 """
@@ -18,7 +18,7 @@ from agreement.inputs import as_answers
 Measures = dict[str, Callable[..., Estimate]]
 Team = Callable[[int], np.ndarray]
 
-random = np.random.default_rng(2)
+random = np.random.default_rng()  # seeded anew for each setting
 
 WORDS = np.array(["refund", "refunds", "refused", "ship", "shipping", "bill"])
 SETS = np.array([frozenset(chosen) for chosen in ("a", "ab", "b", "bc", "abc", "")])
@@ -101,10 +101,14 @@ def settings() -> Iterator[tuple[str, str, Team, Measures]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=50)
-    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--only", nargs="+", default=[""], help="only the kinds of data that have these words")
     options = parser.parse_args()
     coverages = defaultdict(list)
     for kind, name, team, measures in settings():
+        if not any(words in kind for words in options.only):
+            continue
+        random.bit_generator.state = np.random.PCG64(list(f"{kind} {name}".encode())).state
         population = as_answers(team(400_000))
         samples = [as_answers(team(options.items)) for _ in range(options.runs)]
         for measure, estimate in measures.items():

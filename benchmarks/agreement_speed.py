@@ -93,10 +93,10 @@ def as_export(table: Path, path: Path) -> None:
     path.write_text(json.dumps(list(tasks.values())))
 
 
-def timed(name: str, path: Path) -> None:
-    print(f"{name}: ", end="", flush=True)
-    agree = [sys.executable, "-m", "backend", "agree", str(path), "--html", str(path.with_name("report.html"))]
-    subprocess.run([sys.executable, "-c", MEASURED, *agree], check=True)
+def timed(name: str, path: Path, command: str = "agree", output: str = "--html") -> None:
+    print(f"{command}, {name}: ", end="", flush=True)
+    arguments = [sys.executable, "-m", "backend", command, str(path), output, str(path.with_name("output"))]
+    subprocess.run([sys.executable, "-c", MEASURED, *arguments], check=True)
 
 
 def exports() -> None:
@@ -119,7 +119,10 @@ def tables() -> None:
             (10_000_000, 5, 700, 150),
         ):
             simulated(table, answers, each, annotators, labels)
-            timed(f"{answers:,} answers, {each} an item, {annotators} annotators, {labels} labels", table)
+            name = f"{answers:,} answers, {each} an item, {annotators} annotators, {labels} labels"
+            timed(name, table)
+            if answers == 1_000_000 and each == 5:
+                timed(name, table, "consensus", "--out")
 
 
 if __name__ == "__main__":

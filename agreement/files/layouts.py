@@ -35,8 +35,8 @@ class Layout:
     """Set where nothing names the items, which are then known by their row."""
 
 
-def layout(grid: Grid, owner: str) -> Layout:
-    """`owner` is the annotator of a table that names none."""
+def layout(grid: Grid, owner: str, *, among_others: bool) -> Layout:
+    """`owner` is the annotator of a table that names none. `among_others` says that there are more tables."""
     grid = _without_totals(grid)
     table = [column for column in grid.columns if column.name or column.filled().any()]
     if not len(grid.rows):
@@ -49,7 +49,15 @@ def layout(grid: Grid, owner: str) -> Layout:
     if annotator is None or (
         places.label is None and (item is None or _all_differ(item)) and _fits_in(annotator, rest)
     ):
-        return _wide(grid, item, [column for column in table if column is not item], owner)
+        rest = [column for column in table if column is not item]
+        if (
+            among_others
+            and item is not None
+            and len(named := columns.label_columns([column.name for column in rest])) == 1
+        ):
+            # One person's file may also hold what a model predicted, in the same labels.
+            rest = [rest[named[0]]]
+        return _wide(grid, item, rest, owner)
     if item is None:
         others = [column for column in rest if column.name and not columns.is_label(column.name)]
         if len(others) != 1 or places.label is None:

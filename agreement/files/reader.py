@@ -67,7 +67,7 @@ def read_files(
                 case dict() as sheets if found := next(filter(is_flat_export, sheets.values()), None):
                     flat[owner] = found
                 case dict() as sheets:
-                    layouts += _layouts(sheets, owner)
+                    layouts += _layouts(sheets, owner, among_others=len(paths) > 1)
     title = listed([Path(path).name for path in paths], 3)
     if layouts and (exports or flat):
         raise InputError("Label Studio exports and plain tables name their items differently. Give only one kind.")
@@ -76,12 +76,18 @@ def read_files(
             return study_of_tables(title, layouts, labelling, scale, order).narrowed(control)
         exports |= zip(flat, parse_flat_exports(list(flat.values()), labelling), strict=True)
     study = study_of_exports(title, exports, labelling).narrowed(control, scale, order)
-    if flat and labelling is None:
+    return _as_flat(study, guessed=labelling is None) if flat else study
+
+
+def _as_flat(study: Study, *, guessed: bool) -> Study:
+    """The study less what only a full JSON export can tell."""
+    notes = ["This format does not record suggestions. If tasks were pre-labelled, export JSON to keep those apart."]
+    if guessed:
         names = listed([repr(part.name) for parts in (study.questions, study.unscored) for part in parts])
-        note = f"Answers are from {names}; other columns are taken as task data. If that is wrong, give --config."
-        study = replace(study, notes=(note, *study.notes))
-    # CSV and JSON-MIN don't say whether there was a suggestion.
-    return replace(study, bases=dict.fromkeys(study.excerpts)) if flat else study
+        notes.append(
+            f"Answers are from {names}; other columns are taken as task data. If that is wrong, give --config."
+        )
+    return replace(study, bases=dict.fromkeys(study.excerpts), notes=(*notes, *study.notes))
 
 
 @contextmanager
@@ -132,14 +138,14 @@ def _parse(path: Path) -> Export | dict[str, Grid]:
         raise InputError(f"It is not valid JSON ({error}). Export it again.") from error
 
 
-def _layouts(sheets: dict[str, Grid], owner: str) -> list[Layout]:
+def _layouts(sheets: dict[str, Grid], owner: str, *, among_others: bool) -> list[Layout]:
     """In a workbook, each annotator may have a sheet, and other sheets may hold anything."""
     if len(sheets) == 1:
-        return [layout(sheet, owner) for sheet in sheets.values()]
+        return [layout(sheet, owner, among_others=among_others) for sheet in sheets.values()]
     found, faults = {}, []
     for name, sheet in sheets.items():
         try:
-            found[name] = layout(sheet, name)
+            found[name] = layout(sheet, name, among_others=True)
         except InputError as error:
             faults.append(f"Sheet {name!r} is not read. {error}")
     if not found:

@@ -86,7 +86,7 @@ def test_gzip_json_rows_and_a_file_for_each_annotator(agree, saved):
     assert is_the_usual(agree(saved("labels.tsv.gz", gzip.compress(LONG.replace(",", "\t").encode())))["label"])
     assert is_the_usual(agree(saved("labels.json", records))["label"])
     assert is_the_usual(agree(saved("labels.jsonl", "\n".join(map(str, records)).replace("'", '"')))["label"])
-    ana = saved("ana.csv", "id,text,label\n1,a,cat\n2,b,cat\n3,c,dog\n4,d,dog\n")
+    ana = saved("ana.csv", "id,predicted,label\n1,cat,cat\n2,dog,cat\n3,dog,dog\n4,cat,dog\n")
     ben = saved("ben.csv", "ID;Label\n4;dog\n3;dog\n2;dog\n1;cat\n")
     control = agree(ana, ben)["label"]
     assert is_the_usual(control)
