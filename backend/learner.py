@@ -56,6 +56,10 @@ class Learner:
         return len(self._vectors)
 
     @property
+    def answers_learnt(self) -> int:
+        return len(self._learnt)
+
+    @property
     def has_vector(self) -> ColumnElement[bool]:
         """A condition on the `tasks` table."""
         stored = schema.vectors.c
@@ -88,6 +92,9 @@ class Learner:
 
     def vector(self, content: int) -> NDArray[np.float16]:
         return self._vectors[content]
+
+    def likeliest(self, model: Model, content: int) -> str:
+        return self.question.control.labels[model.classifier.probabilities(self._stack([content])).argmax()]
 
     def uncertainty(self, model: Model, contents: Sequence[int]) -> Uncertainty:
         measure = MEASURES[self._settings.uncertainty]

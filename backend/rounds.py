@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 _CHECK_EVERY = 30
 _VERIFY_EVERY = 10
+_PAUSE_AFTER_FAILURE = 5
 _SYNC_SECONDS = 1
 _ENCODING_SECONDS = 1.5
 _HURRIED_ENCODING_SECONDS = 0.3
@@ -67,12 +68,15 @@ class Rounds:
         self._id = project_id
         self._settings = place.settings.of_project(project_id)
         self._state = ProjectState()
-        self._checked_at = self._verified_at = -math.inf
+        self._checked_at = self._verified_at = self._failed_at = -math.inf
         self._mirror: Mirror | None = None
         self._learning: tuple[Learner, Feeder] | None = None
 
     def run(self, *, check: bool = False, retrain: bool = False) -> bool:
         """Do a round, and tell whether work is left. A failure goes to `status`, and polling tries again."""
+        # Our own calls make Label Studio call /setup, which asks for a round: a lasting failure would spin.
+        if time.monotonic() - self._failed_at < _PAUSE_AFTER_FAILURE:
+            return False
         with self._place.folder.project_lock(self._id):
             self._state = before = load_project(self._place.engine, self._id).state
             try:
@@ -137,6 +141,8 @@ class Rounds:
         unencoded = learner.encode_some(_ENCODING_SECONDS if is_first else 0)
         is_complete = self._state.position.is_whole and not unencoded
         model = learner.current_model(retrain=retrain)
+        if retrain:
+            feeder.refresh_soon()
         wants_rows = is_serving and feeder.feed(model, team, overlaps, is_complete=is_complete)
         if is_serving:
             self._steer(mirror, team, changes)
@@ -212,7 +218,7 @@ class Rounds:
     def _fail(self, message: str, before: ProjectState) -> None:
         if message != before.failure:
             log.warning("Project %d: %s", self._id, message)
-        self._checked_at = -math.inf
+        self._checked_at, self._failed_at = -math.inf, time.monotonic()
         self._update(failure=message)
         if before.failure:  # the queue may drain while this lasts
             with suppress(LabelproofError):

@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import time
+from collections import defaultdict
 
 import msgspec
 
@@ -28,6 +29,8 @@ from ls_bridge.errors import LabelproofError
 log = logging.getLogger("backend.worker")
 
 _POLL_SECONDS = 10
+_IDLE_AFTER = 120
+_IDLE_POLL_SECONDS = 35
 _SHORTEST_ROUND = 1  # a burst of webhooks shares one sync
 _THREADS = 3
 _MOST_ENCODER_THREADS = 4
@@ -38,6 +41,9 @@ class Worker:
         self._place = place
         self._jobs = Jobs(place.folder, self._handle)
         self._rounds: dict[int, Rounds] = {}
+        self._started_at: dict[int, float] = defaultdict(lambda: time.monotonic() - _IDLE_POLL_SECONDS)
+        self._revisions: dict[int, int] = {}
+        self._changed_at: dict[int, float] = {}
         self._stop = threading.Event()
 
     def run(self) -> None:
@@ -72,21 +78,28 @@ class Worker:
             log.warning("%s", error)
 
     def _poll(self) -> None:
+        now = time.time()
         for stored in load_projects(self._place.engine):
-            if stored.state.connected or stored.state.failure:
+            if self._revisions.get(stored.id) != stored.revision:
+                self._revisions[stored.id], self._changed_at[stored.id] = stored.revision, now
+            # Most projects lie idle, and each poll costs Label Studio a few requests.
+            is_resting = now - self._changed_at[stored.id] > _IDLE_AFTER and (
+                time.monotonic() - self._started_at[stored.id] < _IDLE_POLL_SECONDS
+            )
+            if stored.state.failure or (stored.state.connected and not is_resting):
                 self._jobs.request(Job.ROUND, stored.id)
-            if is_report_due(stored, time.time()):
+            if is_report_due(stored, now):
                 self._jobs.request(Job.REPORT, stored.id)
 
     def _handle(self, job: Job, project_id: int) -> bool:
         if job is Job.REPORT:
             post_report(self._place, project_id)
             return False
-        started = time.monotonic()
+        if self._stop.wait(self._started_at[project_id] + _SHORTEST_ROUND - time.monotonic()):
+            return False
+        self._started_at[project_id] = time.monotonic()
         check, retrain = self._jobs.take(Wish.CHECK, project_id), self._jobs.take(Wish.RETRAIN, project_id)
-        more = self._rounds_of(project_id).run(check=check, retrain=retrain)
-        self._stop.wait(started + _SHORTEST_ROUND - time.monotonic())
-        return more
+        return self._rounds_of(project_id).run(check=check, retrain=retrain)
 
     def _rounds_of(self, project_id: int) -> Rounds:
         return self._rounds.setdefault(project_id, Rounds(self._place, project_id))

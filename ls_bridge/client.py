@@ -270,6 +270,8 @@ class Client:
             return ServerError(
                 f"{self.url} does not answer as Label Studio does (status {status}). Check LABEL_STUDIO_URL.", status
             )
+        if status == HTTPStatus.FORBIDDEN and "reserved network" in str(detail):
+            detail = f"{detail}. Set ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false in its environment."
         kind = NotFoundError if status == HTTPStatus.NOT_FOUND else ServerError
         return kind(f"Label Studio answered {status}: {detail}", status)
 

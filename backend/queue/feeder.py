@@ -25,9 +25,10 @@ from ls_bridge.records import ResultItem, Task
 _WRITING_SECONDS = 2
 _REFILL_SECONDS = 5
 _SPARE_HEAD = 10
-_RESERVE_STEP = 60
-_GENTLE_RESERVE_STEP = 5
+_FULL_STEP = 60
+_GENTLE_STEP = 5
 _MOST_WRITERS = 4
+_REFRESH_GROWTH = 1.25
 
 
 class Feeder:
@@ -39,6 +40,8 @@ class Feeder:
         self._planner = Planner(mirror, learner, settings)
         self._head: list[Place] = []
         self._unposted: list[Place] = []
+        self._outdated: list[Place] = []
+        self._refresh_at = 0.0
         self._ranked_by = 0
         self._ranked_among = 0
 
@@ -63,18 +66,26 @@ class Feeder:
         self._unposted = self._post(self._untouched(self._unposted), model, writers, deadline + _WRITING_SECONDS / 2)
         if self._unposted:
             return True
-        if outdated := self._planner.outdated(_RESERVE_STEP):
-            self._post(outdated, model, writers, deadline)
-            return True
 
         stock = take_stock(self._mirror)
         wanted = min(stock.unranked, reserve_target(team, self._settings.reserve_minutes) - stock.waiting)
-        if wanted > 0 and time.monotonic() < deadline:
-            step = _GENTLE_RESERVE_STEP if team.burst and not is_short else _RESERVE_STEP
+        step = _GENTLE_STEP if team.burst and not is_short else _FULL_STEP
+        if self._learner.answers_learnt >= self._refresh_at:
+            # Tasks opened from the Data Manager show their latest row, however far back in the queue they are.
+            self._outdated = self._planner.outdated(model)
+            self._refresh_at = _REFRESH_GROWTH * self._learner.answers_learnt + 1
+        if self._outdated and not is_short:
+            now, later = self._outdated[:step], self._outdated[step:]
+            self._outdated = self._post(now, model, writers, deadline) + later
+        elif wanted > 0 and time.monotonic() < deadline:
             self._post(
                 self._planner.reserve(model, min(wanted, step), is_complete=is_complete), model, writers, deadline
             )
-        return wanted > 0
+        return wanted > 0 or bool(self._outdated)
+
+    def refresh_soon(self) -> None:
+        """Renew every queued suggestion that the next model would not make."""
+        self._refresh_at = 0
 
     def _head_is_stale(self, model: Model, team: Team, *, is_complete: bool) -> bool:
         encoded = self._learner.encoded
@@ -94,7 +105,7 @@ class Feeder:
             while places:
                 step, places = places[:writers], places[writers:]
                 score_of = {place.task: place.score for place in step}
-                page = self._mirror.find(tasks.c.id.in_(score_of))
+                page = self._mirror.find(tasks.c.id.in_(score_of), tasks.c.is_open)
                 scores = [score_of[task.id] for task in page]
                 results = [self._result(task, model, score) for task, score in zip(page, scores, strict=True)]
                 self._mirror.put([task for task in pool.map(self._add_row, page, results, scores) if task], None)

@@ -12,9 +12,10 @@ from backend.learner import Learner
 from backend.queue import scores
 from backend.queue.overlap import IN_PLAY
 from backend.settings import ProjectSettings
-from backend.store.mirror import Mirror
+from backend.store.mirror import Mirror, answered_by, place_in_queue
 from backend.store.models import Model
 from backend.store.schema import tasks
+from ls_bridge.results import chosen_label
 
 _MOST_AHEAD_AT_ONCE = 10
 _LAST_FEW = 10
@@ -59,11 +60,20 @@ class Planner:
         )
         return _from((front or scores.HEAD) - (len(ids) + 1) * scores.STEP, ids)
 
-    def outdated(self, size: int) -> list[Place]:
-        """Tasks that need a new suggestion in their old place, the next to be served first."""
-        query = select(tasks.c.id, tasks.c.score).where(self._mirror.in_project, tasks.c.is_open, tasks.c.is_outdated)
-        with self._mirror.engine.connect() as connection:
-            return [Place(*row) for row in connection.execute(query.order_by(tasks.c.score).limit(size))]
+    def outdated(self, model: Model) -> list[Place]:
+        """Queued tasks that need a new suggestion in their old place, the next to be served first."""
+        question = self._learner.question
+        queued = self._mirror.find(tasks.c.is_open, ~_UNRANKED, tasks.c.lane.in_([Lane.UNCERTAIN, Lane.RANDOM]))
+        places = []
+        for task, reading in zip(queued, self._learner.read(queued), strict=True):
+            shown = question.latest_suggestion(task)
+            if shown is None or (
+                reading
+                and not answered_by(task)
+                and chosen_label(shown, question.control) != self._learner.likeliest(model, reading.content)
+            ):
+                places.append(Place(task.id, place_in_queue(task) or scores.RESERVE))
+        return sorted(places, key=lambda place: place.score)
 
     def reserve(self, model: Model, size: int, *, is_complete: bool) -> list[Place]:
         """More tasks for the back of the queue. Once the model has ranked all that it can, the rest follow."""

@@ -25,6 +25,10 @@ def answered_by(task: Task) -> int:
     return len({annotation.completed_by for annotation in task.annotations if not annotation.was_cancelled})
 
 
+def place_in_queue(task: Task) -> float | None:
+    return min((row.score or 0.0 for row in our_rows(task)), default=None)
+
+
 class Mirror:
     """The `TaskCopy` of one project."""
 
@@ -119,8 +123,7 @@ class Mirror:
             "is_touched": bool(task.annotations),
             "lane": reading.lane if reading else None,
             "content": reading.content if reading else None,
-            "score": min((row.score or 0.0 for row in our_rows(task)), default=None),
-            "is_outdated": self._question is not None and self._question.latest_suggestion(task) is None,
+            "score": place_in_queue(task),
             "overlap": task.overlap,
             "answered_by": answered_by(task),
             "prediction_rows": len(task.predictions),

@@ -37,7 +37,6 @@ tasks = Table(
     Column("lane", String),  # None where there is no text
     Column("content", BigInteger),
     Column("score", Double),  # its place in the queue: the lowest of our rows
-    Column("is_outdated", Boolean, nullable=False),  # its suggestion no longer fits the labelling config
     Column("overlap", Integer, nullable=False),
     Column("answered_by", Integer, nullable=False),
     Column("prediction_rows", Integer, nullable=False),

@@ -39,6 +39,7 @@ class _Setup(_ProjectRequest):
 
 
 class _AskedTask(Task, frozen=True, kw_only=True):
+    id: Annotated[int, Meta(ge=0, lt=10**18)] = 0
     created_at: Any = None
 
 

@@ -197,3 +197,17 @@ def test_without_the_encoder_ngrams_serve_and_status_says_so(client, own_backend
         assert annotator.take_turn().suggested is not None
         assert backend.status_json(project)["model"]["encoder"] == "ngrams"
         assert "n-gram features" in backend.run("status", "--project", project.id).stdout
+
+
+def test_with_pre_labelling_off_tasks_are_ranked_and_answers_count_as_blind(client, backend, account):
+    project, mails = mail_project(client, 15)
+    client.update_project(project.id, show_collab_predictions=False)
+    add_in_settings(client, project, backend)
+    backend.wait_until(project, is_ranking)
+    first = min(read_tasks(client, project), key=lambda task: our_rows(task)[0].score)
+    [annotator] = simulated_team([account(0)], project, mails, slip_rate=0)
+    turn = annotator.take_turn()
+    assert (turn.task, turn.suggested) == (first.id, None)
+    status = backend.wait_until(project, lambda status: status.annotators)
+    assert status.team.suggestions == 0
+    assert "Pre-labelling is off" in status.problems[0]

@@ -157,6 +157,28 @@ def test_an_open_task_submits_after_a_retrain_and_is_judged_by_what_it_showed(cl
     assert backend.wait_until(project, lambda status: status.team.suggestions).team.edited == 0
 
 
+def test_suggestions_far_back_in_the_queue_follow_what_the_model_has_learnt(client, backend, account):
+    # The answers contradict the names, so every first suggestion is wrong.
+    kinds = {"Reset my password": "Delivery", "The courier is late with parcel": "Account"}
+    examples = [Example(f"{text} {number}", (label,)) for number in range(30) for text, label in kinds.items()]
+    project = fill_project(client, "Contrary", MAIL_CONFIG, examples)
+    add_in_settings(client, project, backend)
+    backend.wait_until(project, lambda status: status.queue.waiting == 60)
+    [annotator] = simulated_team([account(0)], project, examples, slip_rate=0)
+    for task in [task for task in read_tasks(client, project) if not served_blind(task)][:14]:
+        annotator.submit({"id": task.id, "predictions": []}, annotator.judge({"data": task.data}))
+
+    def are_all_right():
+        waiting = [task for task in read_tasks(client, project) if not task.annotations and not served_blind(task)]
+        assert len(waiting) > 30
+        return all(
+            our_rows(task)[-1].items[0]["value"]["choices"] == [annotator.judge({"data": task.data})]
+            for task in waiting
+        )
+
+    wait_for(are_all_right)
+
+
 def test_the_queue_recovers_from_deleted_tasks_and_predictions_and_a_new_label(client, backend, account, lead):
     project, _ = connected(client, backend, 40)
     backend.wait_until(project, lambda status: status.queue.waiting == 40)

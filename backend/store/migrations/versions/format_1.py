@@ -73,7 +73,6 @@ def upgrade() -> None:
         sa.Column("lane", sa.String(), nullable=True),
         sa.Column("content", sa.BigInteger(), nullable=True),
         sa.Column("score", sa.Double(), nullable=True),
-        sa.Column("is_outdated", sa.Boolean(), nullable=False),
         sa.Column("overlap", sa.Integer(), nullable=False),
         sa.Column("answered_by", sa.Integer(), nullable=False),
         sa.Column("prediction_rows", sa.Integer(), nullable=False),
