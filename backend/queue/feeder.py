@@ -26,7 +26,7 @@ _WRITING_SECONDS = 2
 _REFILL_SECONDS = 5
 _SPARE_HEAD = 10
 _FULL_STEP = 60
-_GENTLE_STEP = 5
+_GENTLE_STEP = 3
 _MOST_WRITERS = 4
 _REFRESH_GROWTH = 1.25
 
@@ -60,7 +60,7 @@ class Feeder:
         overlaps.settle(self._mirror, team.active, coming=[place.task for place in ahead])
         self._post(ahead, model, writers, deadline)
         if self._head_is_stale(model, team, is_complete=is_complete):
-            size = self._settings.retrain_every + _SPARE_HEAD + _turnover(team)
+            size = self._settings.retrain_every + max(_SPARE_HEAD, _turnover(team))
             self._head = self._unposted = self._planner.head(model, size, in_hand=len(team.active) if team.burst else 0)
             self._ranked_by, self._ranked_among = model.number, self._learner.encoded
         self._unposted = self._post(self._untouched(self._unposted), model, writers, deadline + _WRITING_SECONDS / 2)
