@@ -46,11 +46,11 @@ def _show(found: "Status") -> None:
     console.print(facts)
 
     rates = Table(box=None, pad_edge=False)
-    for heading in ("Annotator", "Suggestions", "Edit rate (95%)", "Over time, in %"):
+    for heading in ("Annotator (on the panel)", "Suggestions", "Edit rate (95%)", "Over time, in %"):
         rates.add_column(heading, overflow="fold")
     rows = [(plain(person.name), person.pseudonym, person) for person in found.annotators]
     for name, pseudonym, rate in [*rows, ("Team", None, found.team)]:
-        who = f"{name}\n  on the panel: {plain(pseudonym)}" if pseudonym and pseudonym != name else name
+        who = f"{name}\n  ({plain(pseudonym)})" if pseudonym and pseudonym != name else name
         course = " ".join(f"{100 * (period.edit_rate.value or 0):.0f}" for period in rate.over_time)
         rates.add_row(who, f"{rate.suggestions:,}", _percent(rate.edit_rate), course)
     console.print()
