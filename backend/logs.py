@@ -3,7 +3,7 @@
 import logging
 
 
-def start_logging() -> None:
+def start_logging(level: int = logging.INFO) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("backend").setLevel(logging.INFO)
+    logging.getLogger("backend").setLevel(level)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)

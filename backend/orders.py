@@ -9,3 +9,4 @@ from backend.settings import Settings
 class Orders(Struct, frozen=True):
     settings: Settings
     source: EncoderSource
+    log_level: int

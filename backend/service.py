@@ -65,7 +65,7 @@ def running_backend(settings: Settings) -> Iterator[str]:
         threading.Thread(target=server.run, daemon=True).start()
         folder.address.write_text(settings.listening_url)
         stack.callback(folder.address.unlink, missing_ok=True)
-        stack.enter_context(_supervised_worker(Orders(settings, source)))
+        stack.enter_context(_supervised_worker(Orders(settings, source, log.getEffectiveLevel())))
         yield settings.listening_url
 
 

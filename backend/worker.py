@@ -107,7 +107,7 @@ class Worker:
 
 def main() -> None:
     orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
-    start_logging()
+    start_logging(orders.log_level)
     if hasattr(os, "nice"):
         os.nice(5)  # requests come first
     settings, folder = orders.settings, DataFolder(orders.settings.folder)
