@@ -22,6 +22,7 @@ _ADVICE: dict[Band, str] = {
 }
 _WHERE: dict[Basis | None, str] = {"blind": " with no suggestion", "assisted": " with a suggestion"}
 _TOO_WIDE = 0.5
+_NARROW = 0.1
 _MOST_WORTH_ASKING = 2000
 _FEWEST_USES = 10
 _WORTH_A_RULE = 0.05
@@ -144,9 +145,11 @@ def _what_would_settle(value: float, low: float, high: float, items: int) -> str
     reaches = [(value - low if edge < value else high - value, edge) for edge in crossed]
     factor, edge = max(((reach / max(abs(value - edge), 1e-6)) ** 2, edge) for reach, edge in reaches)
     more = _round_up(items * (factor - 1))
-    if more > _MOST_WORTH_ASKING:
-        return f"It lies so near {edge} that more tasks would hardly settle it."
-    return f"About {more:,} more tasks answered by two people should settle it."
+    if more <= _MOST_WORTH_ASKING:
+        return f"About {more:,} more tasks answered by two people should settle it."
+    if high - low > _NARROW:
+        return "More tasks answered by two people will narrow that."
+    return f"It lies so near {edge} that more tasks would hardly settle it."
 
 
 def _round_up(count: float) -> int:

@@ -30,7 +30,7 @@ from agreement.report.records import (
 from agreement.study import Basis, Question, Study
 from agreement.wording import BASES, counted
 
-_ENOUGH_AUDIT_TASKS = 20
+_ENOUGH_FOR_A_HEADLINE = 20
 _CONFUSIONS = 8
 _MOST_GRADES = 20
 _STANDS_OUT = 0.1
@@ -185,8 +185,11 @@ def _summary(controls: Sequence[ControlReport]) -> str:
 
 
 def _headline_basis(sizes: dict[Basis | None, int]) -> Basis | None:
-    audit = sizes.get("audit", 0)
-    if audit and (audit >= _ENOUGH_AUDIT_TASKS or audit == max(sizes.values())):
+    """`sizes` lists the most honest group first."""
+    for basis, size in sizes.items():
+        if size >= _ENOUGH_FOR_A_HEADLINE:
+            return basis
+    if sizes.get("audit") == max(sizes.values(), default=0):
         return "audit"
     return next((basis for basis in sizes if basis != "audit"), None)
 

@@ -233,6 +233,7 @@ def served(kinds, prelabelled=True):
     [
         ({"audit": 20, "blind": 50, "accepted": 60}, [("audit", 20), ("blind", 50), ("assisted", 60)]),
         ({"audit": 19, "blind": 50, "accepted": 60}, [("blind", 50), ("audit", 19), ("assisted", 60)]),
+        ({"blind": 1, "accepted": 60}, [("assisted", 60), ("blind", 1)]),
         ({"audit": 5, "blind": 4}, [("audit", 5), ("blind", 4)]),
         ({"audit": 2, "predicted": 9}, [("assisted", 9), ("audit", 2)]),
         ({"predicted later": 3, "predicted": 4}, [("blind", 3), ("assisted", 4)]),
@@ -240,6 +241,11 @@ def served(kinds, prelabelled=True):
 )
 def test_the_headline_rests_on_the_most_honest_tasks_and_the_rest_stand_apart(kinds, expected):
     assert served(kinds) == expected
+
+
+@pytest.mark.parametrize(("low", "high", "said"), [(0.54, 0.92, "will narrow"), (0.78, 0.82, "hardly settle")])
+def test_more_tasks_are_called_useless_only_once_the_interval_is_narrow(low, high, said):
+    assert said in advice.headline("cohen_kappa", Estimate(0.799, low, high, 300), "audit").hedge
 
 
 def test_with_prelabelling_off_answers_count_as_blind_unless_they_show_otherwise():
