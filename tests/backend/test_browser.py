@@ -1,6 +1,7 @@
 """The whole loop, as a lead and an annotator see it."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 from sklearn.metrics import cohen_kappa_score
@@ -82,8 +83,8 @@ def test_the_whole_loop(lead_page, lead, ls_url, client, backend, account, tmp_p
 
     def settled_order():
         before = queue(client, project)
-        synced = backend.wait_until(project, bool).synced_at
-        backend.wait_until(project, lambda status: status.synced_at > synced)
+        now = datetime.now(UTC) + timedelta(seconds=1)
+        backend.wait_until(project, lambda status: status.synced_at > now)  # a whole round that began after now
         return before == queue(client, project) and [task for task in before if task != held["id"]]
 
     new_order = wait_for(settled_order)

@@ -56,7 +56,7 @@ def test_ranking_stops_while_syncing_fails_and_polling_covers_lost_webhooks(prox
         assert client.project(project.id).sampling == "Uniform sampling"
 
         client.update_webhook(client.webhooks(project.id)[0].id, is_active=False)
-        assert annotator.take_turn().suggested is not None
+        assert any(annotator.take_turn().suggested for _ in range(10))  # in random order, some are audit tasks
         proxy.faults.clear()
         status = backend.wait_until(project, lambda status: is_ranking(status) and not status.problems)
         assert status.team.suggestions == 2

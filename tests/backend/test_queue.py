@@ -86,7 +86,7 @@ def test_both_audit_answers_arrive_though_one_annotator_is_ten_times_slower(clie
 
 
 def test_a_lone_annotator_finishes_and_a_newcomer_reopens_the_audit_until_they_leave(client, own_backend, account):
-    with own_backend(settings="[defaults]\nactive_minutes = 0.2") as backend:
+    with own_backend(settings="[defaults]\nactive_minutes = 0.3") as backend:
         project, mails = connected(client, backend, 50)
         first, newcomer = simulated_team([account(0), account(1)], project, mails, slip_rate=0)
         held = newcomer.next_task()
