@@ -75,16 +75,12 @@ def kalos(
     (0.4, 0.67)
     """
     shapes = regions.shapes
-    _check(shapes, similarity, [*([] if threshold is None else [threshold]), *(thresholds or ())], matcher)
-    check_size(regions)
-    match, compared = MATCHERS[matcher], regions.latest().shared()
-    # A threshold means nothing without its similarity, so one that is given fixes both.
-    calibration = calibrate(compared, similarity or (None if threshold is None else shapes.similarities[0]), seed)
-    similarity = calibration.similarity
-    ladder = _POINT_LADDER if isinstance(shapes, Poses) and shapes.joints == 1 else _LADDERS.get(similarity, _LADDER)
-    if threshold is None:
-        threshold = ladder[2] if calibration.tau is None else round(1 - calibration.tau, 3)
-    steps = {threshold, *(ladder if thresholds is None else thresholds)}
+    _check_thresholds(thresholds or ())
+    if matcher not in MATCHERS:
+        raise InputError(f"There is no matcher {matcher!r}. Choose one of: {', '.join(MATCHERS)}.")
+    calibration, threshold = settings(regions, similarity, threshold, seed)
+    match, compared, similarity = MATCHERS[matcher], regions.latest().shared(), calibration.similarity
+    steps = {threshold, *(_ladder(shapes, similarity) if thresholds is None else thresholds)}
     linked = scenes_of(compared, similarity, min(*steps, CUSTOMARY_IOU if similarity == "iou" else 1))
 
     scenes, shared = linked.above(threshold), compared.size > 0
@@ -128,16 +124,36 @@ def kalos(
     )
 
 
-def _check(shapes: Shapes, similarity: Similarity | None, thresholds: Sequence[float], matcher: Matcher) -> None:
+def settings(
+    regions: Regions, similarity: Similarity | None, threshold: float | None, seed: int
+) -> tuple[Calibration, float]:
+    """The calibration, which names the similarity, and the threshold to use."""
+    shapes = regions.shapes
     if similarity is not None and similarity not in shapes.similarities:
         raise InputError(
             f"The similarity {similarity!r} does not fit regions of the kind {shapes.geometry!r}. "
             f"Choose one of: {', '.join(shapes.similarities)}."
         )
+    check_size(regions)
+    if threshold is not None:
+        _check_thresholds([threshold])
+        # A threshold means nothing without its similarity, so one that is given fixes both.
+        similarity = similarity or shapes.similarities[0]
+    calibration = calibrate(regions.latest().shared(), similarity, seed)
+    if threshold is None:
+        tau = calibration.tau
+        threshold = _ladder(shapes, calibration.similarity)[2] if tau is None else round(1 - tau, 3)
+    return calibration, threshold
+
+
+def _ladder(shapes: Shapes, similarity: Similarity) -> tuple[float, ...]:
+    """Thresholds from lenient to strict. The middle one serves where calibration fails."""
+    return _POINT_LADDER if isinstance(shapes, Poses) and shapes.joints == 1 else _LADDERS.get(similarity, _LADDER)
+
+
+def _check_thresholds(thresholds: Sequence[float]) -> None:
     if wrong := [threshold for threshold in thresholds if not 0 < threshold <= 1]:
         raise InputError(f"A threshold is a similarity above 0 and at most 1, not {wrong[0]}.")
-    if matcher not in MATCHERS:
-        raise InputError(f"There is no matcher {matcher!r}. Choose one of: {', '.join(MATCHERS)}.")
 
 
 def _score(counts: alphas.Tally, keep: NDArray[np.bool_]) -> Score:

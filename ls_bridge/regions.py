@@ -1,0 +1,145 @@
+"""The regions in a result: shapes on an image, in fractions of its sides, and spans of text or time."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+from ls_bridge.records import ResultItem
+
+Kind = Literal["box", "outline", "brush", "point", "span", "paragraphs"]
+Size = tuple[float, float]
+
+_ELLIPSE_CORNERS = 64
+_PLACE = ("x", "y", "width", "height", "rotation", "radiusX", "radiusY", "points", "rle", "start", "end")
+
+
+class Region(NamedTuple):
+    """What `numbers` holds depends on the kind.
+
+    box: x, y, width, height. outline: x and y of each corner. point: x, y. span: start, end, channel.
+    paragraphs: first paragraph, offset, last paragraph, offset. brush: width, height, then each pixel, counted
+    row by row, at which the mask turns on or off.
+    """
+
+    kind: Kind
+    numbers: Sequence[float]
+
+
+def identity(item: ResultItem) -> str:
+    """What the items about one region share: its id, or its place in CSV and JSON-MIN, which drop ids."""
+    return str(item.get("id") or [item["value"].get(key) for key in _PLACE])
+
+
+def label(item: ResultItem) -> str | None:
+    """The region's label. Several labels count as one class."""
+    names = (name for key, held in item["value"].items() if key.endswith("labels") and held for name in _listed(held))
+    return " + ".join(sorted(map(str, names))) or None
+
+
+def image_size(item: ResultItem) -> Size | None:
+    match item if "original_width" in item else item["value"]:
+        case {"original_width": int() | float() as width, "original_height": int() | float() as height}:
+            return (width, height) if width > 0 and height > 0 else None
+    return None
+
+
+def region(item: ResultItem, size: Size | None) -> Region | None:
+    """The region that an item describes on an image of this size, or None if it can't be read."""
+    try:
+        found = _region(item["value"], size)
+    except (ValueError, TypeError, LookupError, OverflowError):
+        return None
+    return found if found and all(abs(number) < 1e15 for number in found.numbers) else None
+
+
+def box_value(x: float, y: float, width: float, height: float) -> dict[str, float]:
+    return {"x": 100 * x, "y": 100 * y, "width": 100 * width, "height": 100 * height, "rotation": 0}
+
+
+def corners(x: float, y: float, width: float, height: float) -> list[float]:
+    return [x, y, x + width, y, x + width, y + height, x, y + height]
+
+
+def _listed(held: Any) -> list[Any]:
+    return held if isinstance(held, list) else [held]
+
+
+def _region(value: Mapping[str, Any], size: Size | None) -> Region | None:
+    def fractions(*keys: str) -> list[float]:
+        return [float(value[key]) / 100 for key in keys]
+
+    turn = math.radians(float(value.get("rotation") or 0) % 360)
+    match value:
+        case {"rle": list() as packed} if size:
+            return Region("brush", _brush(bytes(packed), int(size[0]), int(size[1])))
+        case {"points": list() as points}:
+            return Region("outline", [float(number) / 100 for x, y in points for number in (x, y)])
+        case {"radiusX": _}:
+            x, y, across, down = fractions("x", "y", "radiusX", "radiusY")
+            return Region("outline", _turned(_ellipse(across, down), x, y, turn, size))
+        case {"height": _}:
+            x, y, width, height = fractions("x", "y", "width", "height")
+            if turn:
+                return Region("outline", _turned(corners(0, 0, width, height), x, y, turn, size))
+            return Region("box", (x, y, width, height))
+        case {"x": _}:
+            return Region("point", fractions("x", "y"))
+        case {"globalOffsets": {"start": start, "end": end}}:
+            return Region("span", (float(start), float(end), 0))
+        case {"startOffset": start, "endOffset": end}:
+            return Region("paragraphs", (int(value["start"]), int(start), int(value["end"]), int(end)))
+        case {"start": start, "end": end}:
+            return Region("span", (_moment(start), _moment(end), int(value.get("channel") or 0)))
+    return None
+
+
+def _ellipse(across: float, down: float) -> list[float]:
+    step = 2 * math.pi / _ELLIPSE_CORNERS
+    # The corners lie a little outside, so that the polygon has the ellipse's area.
+    grown = math.sqrt(step / math.sin(step))
+    angles = (step * corner for corner in range(_ELLIPSE_CORNERS))
+    return [grown * number for angle in angles for number in (across * math.cos(angle), down * math.sin(angle))]
+
+
+def _turned(offsets: Sequence[float], x: float, y: float, turn: float, size: Size | None) -> list[float]:
+    """The editor turns clockwise about (x, y) in pixels, which is not a turn in fractions of unequal sides."""
+    aspect, cos, sin = size[0] / size[1] if size else 1, math.cos(turn), math.sin(turn)
+    return [
+        number
+        for across, down in zip(offsets[::2], offsets[1::2], strict=True)
+        for number in (x + across * cos - down * sin / aspect, y + across * sin * aspect + down * cos)
+    ]
+
+
+def _moment(value: Any) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        time = datetime.fromisoformat(value)
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+
+
+def _brush(packed: bytes, width: int, height: int) -> list[float]:
+    """The editor packs RGBA bytes into runs of repeated or literal words. The mask is where alpha is not zero."""
+    bits, read = f"{int.from_bytes(packed):0{8 * len(packed)}b}", 0
+
+    def take(count: int) -> int:
+        nonlocal read
+        read += count
+        return int(bits[read - count : read], 2)
+
+    words, word_bits = take(32), take(5) + 1
+    length_bits = [take(4) + 1 for _ in range(4)]
+    if words != 4 * width * height or not words:
+        raise ValueError("the mask is not of the image's size")
+    edges: list[float] = []
+    word = 0
+    while word < words:
+        repeated, length = take(1), take(length_bits[take(2)]) + 1
+        for count in [length] if repeated else [1] * length:
+            painted = take(word_bits) > 0
+            if word // 4 < min(word + count, words) // 4 and painted != len(edges) % 2:
+                edges.append(word // 4)
+            word += count
+    return [width, height, *edges, *[width * height] * (len(edges) % 2)]
