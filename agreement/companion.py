@@ -93,7 +93,7 @@ def _project(client: "Client", project: Project, controls: int) -> Project:
         delete_if_only_ours,
     )
     # The config only grows, because Label Studio refuses to drop a control that an annotation uses.
-    if f'"{_name("tasks", max(controls - 1, 0))}"' not in (companion.label_config or ""):
+    if f'"{_name([*_FIGURES][-1], max(controls - 1, 0))}"' not in (companion.label_config or ""):
         client.update_project(companion.id, label_config=_config(marker, controls))
     # Follow a renamed project, unless the lead gave the companion a name of their own.
     if companion.title != title and (companion.title or "").endswith(_SUFFIX):

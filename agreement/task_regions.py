@@ -38,6 +38,7 @@ class Mark:
     """One region of one ballot. `items` are all result items about it: its own, its label and its answers."""
 
     ballot: int
+    annotator: str
     region: Region
     label: str | None
     items: list[ResultItem]
@@ -67,7 +68,9 @@ def drawings(
             unscored.append(Unscored(control.name, reason))
         else:
             notes = [f"Left out: {counted(unread, 'region')} that can't be read."] if unread else []
-            if any(mark.items[0]["value"].get("rotation") and ballots[mark.ballot].task.id not in sizes for mark in marks):
+            if any(
+                mark.items[0]["value"].get("rotation") and ballots[mark.ballot].task.id not in sizes for mark in marks
+            ):
                 notes.append("Some turned shapes don't give their image's size, so that image is taken to be square.")
             marks, shapes = _shapes(marks, ballots, items)
             regions = Regions.from_sheets(
@@ -104,7 +107,15 @@ def _marks(
                 continue
             if region := results.region(item, results.image_size(item) or sizes.get(ballots[place].task.id)):
                 about = [item, *others.get(results.identity(item), ())] if others else [item]
-                marks.append(Mark(place, region, next(filter(None, map(results.label, about)), None), about))
+                marks.append(
+                    Mark(
+                        place,
+                        ballots[place].annotator,
+                        region,
+                        next(filter(None, map(results.label, about)), None),
+                        about,
+                    )
+                )
             else:
                 unread += 1
     return marks, unread
@@ -119,7 +130,9 @@ def _shapes(
     if kinds <= {"box", "outline"}:
         from agreement.regions.shapes.polygons import polygons
 
-        return marks, polygons([[results.corners(*row) if kind == "box" else row] for kind, row in _regions(marks)])
+        return marks, polygons(
+            [[results.corners(*row) if kind == "box" else row] for kind, row in (mark.region for mark in marks)]
+        )
     if kinds == {"brush"}:
         return marks, Masks([Runs(np.array(row[2:], dtype=np.int64), int(row[1]), int(row[0])) for row in numbers])
     if kinds == {"point"}:
@@ -129,10 +142,6 @@ def _shapes(
     if kinds == {"paragraphs"}:
         return marks, Spans(_across_paragraphs(marks, ballots))
     raise InputError(f"The control {marks[0].items[0]['from_name']!r} holds regions of kinds that can't be compared.")
-
-
-def _regions(marks: Sequence[Mark]) -> list[Region]:
-    return [mark.region for mark in marks]
 
 
 def _poses(marks: list[Mark], items: Sequence[list[ResultItem]]) -> tuple[list[Mark], Shapes]:
@@ -156,7 +165,9 @@ def _poses(marks: list[Mark], items: Sequence[list[ResultItem]]) -> tuple[list[M
             pose[joints[str(mark.label)]] = (*mark.region.numbers, 1)
         around = [] if (ballot, root) in parent_of else [item for item in items[ballot] if str(item.get("id")) == root]
         name = next(filter(None, map(results.label, around)), _POSE)
-        whole.append(Mark(ballot, group[0].region, name, [item for mark in group for item in mark.items]))
+        whole.append(
+            Mark(ballot, group[0].annotator, group[0].region, name, [item for mark in group for item in mark.items])
+        )
     return whole, Poses(list(poses))
 
 
@@ -208,6 +219,8 @@ def _as_tasks(ballots: Sequence[Ballot], marks: Sequence[Mark], fused: Sequence[
             own = ids[results.identity(item)]
             kept = {key: held for key, held in item.items() if key not in ("origin", "parentID")}
             parent = {} if own == head else {"parentID": head}
-            result[region.item].append(kept | parent | {"id": own, "value": item["value"] | place, "score": region.support})
+            result[region.item].append(
+                kept | parent | {"id": own, "value": item["value"] | place, "score": region.support}
+            )
     data = {ballot.task.id: ballot.task.data for ballot in ballots}
     return [{"data": data[task], "annotations": [{"result": items}]} for task, items in result.items()]

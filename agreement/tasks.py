@@ -1,18 +1,21 @@
 """Label Studio's tasks as a study: one item for each content, one vote for each person, one question per control."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from agreement.answers import Answers, Scale
-from agreement.coding import encode, in_order
-from agreement.study import Basis, Question, Study, Unscored
+from agreement.coding import Codes, encode, in_order
+from agreement.study import Basis, Drawing, Question, Study, Unscored
 from agreement.wording import counted
 from ls_bridge import exposure, results
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.records import Annotation, Task
+
+Coded = tuple[Codes, Sequence[Any]]
 
 _SCALES: dict[str, Scale] = {
     "choices": "nominal",
@@ -21,6 +24,13 @@ _SCALES: dict[str, Scale] = {
     "number": "interval",
     "taxonomy": "tree",
     "textarea": "edit",
+}
+_SHAPES = ("rectangle", "ellipse", "polygon", "brush", "keypoint")
+_REGION_TAGS = {
+    *(f"{kind}labels" for kind in ("", "hypertext", "paragraph", "timeseries", *_SHAPES)),
+    *_SHAPES,
+    "magicwand",
+    "regions",  # CSV and JSON-MIN don't say which shape
 }
 _SUGGESTED = ("prediction", "prediction-changed")
 _EXCERPT = 200
@@ -47,20 +57,20 @@ def study_of_tasks(
         ballots += sorted((vote for _, vote in votes), key=attrgetter("updated_at", "id"))
         ids += [same[0].id] * len(votes)
         bases[same[0].id] = _basis(votes, prelabelled=prelabelled)
-    items, people = encode(ids), encode([name_of(vote.completed_by) for vote in ballots])
-    questions, unscored = [], []
-    for control in config.controls:
+    names = [name_of(vote.completed_by) for vote in ballots]
+    items, people = encode(ids), encode(names)
+    questions: list[Question] = []
+    drawings, unscored, taken = _drawings(
+        config, {same[0].id: same[0] for same in copies.values()}, ids, names, ballots
+    )
+    for control in (control for control in config.controls if control.name not in taken):
         if reason := why_unscored(control):
             unscored.append(Unscored(control.name, reason))
             continue
         given = [results.answer(vote.items, control) for vote in ballots]
-        answers = Answers.from_codes(
-            items, people, encode(given), scale=scale_of(control), order=order_of(control, given)
-        )
-        captions = {choice.label: choice.caption for choice in control.choices}
         blank = 0 if control.conditional else given.count(None)
         notes = (f"Left out: {counted(blank, 'annotation')} with no answer to this control.",) if blank else ()
-        questions.append(Question(control.name, answers, captions, notes))
+        questions.append(_question(control, items, people, given, notes))
     merged = sum(len({task.id for task in same}) - 1 for same in copies.values())
     return Study(
         title,
@@ -70,7 +80,43 @@ def study_of_tasks(
         excerpts={same[0].id: _excerpt(same[0], config) for same in copies.values()},
         bases=bases,
         task_url=task_url,
+        drawings=tuple(drawings),
     )
+
+
+def _question(control: Control, items: Coded, people: Coded, given: Sequence[Any], notes: tuple[str, ...]) -> Question:
+    answers = Answers.from_codes(items, people, encode(given), scale=scale_of(control), order=order_of(control, given))
+    return Question(control.name, answers, {choice.label: choice.caption for choice in control.choices}, notes)
+
+
+def _drawings(
+    config: LabellingConfig,
+    tasks: dict[int, Task],
+    ids: Sequence[int],
+    names: Sequence[str],
+    votes: Sequence[Annotation],
+) -> tuple[list[Drawing], list[Unscored], set[str]]:
+    """The controls that draw regions, with the questions about those; and the names of all controls dealt with."""
+    video = {control.to_name for control in config.controls if control.tag.startswith("video")}
+    controls = [control for control in config.controls if control.tag in _REGION_TAGS and control.to_name not in video]
+    if not controls:
+        return [], [], set()
+    from agreement import task_regions
+
+    ballots = list(map(task_regions.Ballot, (tasks[number] for number in ids), names, votes))
+    found, unscored = task_regions.drawings(controls, ballots)
+    taken, drawings = {control.name for control in controls}, []
+    for drawing, marks in found:
+        details = []
+        for control in (control for control in config.controls if control.per_region and control.tag in _SCALES):
+            given = [results.answer(mark.items, control) for mark in marks]
+            if any(given) or 0 in given:
+                note = f"This is asked about each region of “{drawing.name}”, so a task here is one matched object."
+                people = encode([mark.annotator for mark in marks])
+                details.append(_question(control, encode(range(len(marks))), people, given, (note,)))
+                taken.add(control.name)
+        drawings.append(replace(drawing, details=tuple(details)))
+    return drawings, unscored, taken
 
 
 def _own_data(task: Task) -> dict[str, Any]:
@@ -109,9 +155,9 @@ def _had_suggestion(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:
 
 def why_unscored(control: Control) -> str | None:
     if control.tag not in _SCALES:
-        return f"Only Choices, Taxonomy, Rating, Number, Pairwise and TextArea are scored, not <{control.tag}>."
+        return f"There is no measure of agreement for <{control.tag}> here."
     if control.per_region:
-        return "It is asked for each region or image, and only answers about a whole task are scored."
+        return "It is asked for each region or image, and no answer to it is tied to a region that is scored."
     return None
 
 

@@ -13,6 +13,8 @@ MEASURES = {
     "gwet_ac1": "Gwet's AC1",
     "gwet_ac2": "Gwet's AC2",
     "raw_agreement": "Raw agreement",
+    "kalos_mean": "KαLOS alpha",
+    "kalos_global": "Pooled KαLOS alpha",
 }
 BASES: dict[Basis, str] = {
     "audit": "audit tasks",

@@ -176,7 +176,9 @@ def _shapes(rows: Sequence[_Annotation], geometry: str, sizes: Floats) -> Shapes
     # Beside polygons, a mask is the polygon that its pixels cover.
     is_mask = np.array([isinstance(outline, _Mask) for outline in outlines])
     rings = map(masks.rings, range(len(masks.area)))
-    return polygons([own if isinstance(own, list) else next(rings) for own in outlines], np.where(is_mask[:, None], 1, sizes))
+    return polygons(
+        [own if isinstance(own, list) else next(rings) for own in outlines], np.where(is_mask[:, None], 1, sizes)
+    )
 
 
 def _runs(mask: _Mask) -> Runs:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -24,6 +25,14 @@ from ls_bridge.exports import Export, parse_export
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson")
+
+
+class _RegionFile(NamedTuple):
+    """COCO or LIDC, still unparsed, since their readers load only when they are needed."""
+
+    path: Path
+    entry: msgspec.Raw
+    is_coco: bool
 
 
 @contextmanager
@@ -45,10 +54,12 @@ def read_files(
     control: str | None = None,
     scale: Scale | None = None,
     order: Sequence[str] | None = None,
+    geometry: str | None = None,
 ) -> Study:
-    """Read Label Studio exports, or tables. `config` is a file with the labelling config.
+    """Read Label Studio exports, tables, COCO, LIDC or folders of YOLO. `config` is a file with the labelling config.
 
     `control` keeps one question only. `order` lists the labels from lowest to highest.
+    `geometry` says which of a COCO file's shapes to read: box, polygon or keypoints.
     """
     if not paths:
         raise InputError("Name at least one file.")
@@ -59,16 +70,29 @@ def read_files(
     exports: dict[str, Export] = {}
     flat: dict[str, Grid] = {}
     layouts: list[Layout] = []
+    drawn: dict[str, _RegionFile] = {}
+    title = listed([Path(path).resolve().name if Path(path).is_dir() else Path(path).name for path in paths], 3)
+    if geometry is None and all(Path(path).is_dir() for path in paths):
+        from agreement.files.yolo import study_of_yolo
+
+        return study_of_yolo(title, [Path(path) for path in paths]).narrowed(control, scale, order)
     for owner, path in _by_owner([Path(path) for path in paths]).items():
         with _blaming(str(path)):
             match _parse(path):
+                case _RegionFile() as file:
+                    drawn[owner] = file
                 case Export() as export:
                     exports[owner] = export
                 case dict() as sheets if found := next(filter(is_flat_export, sheets.values()), None):
                     flat[owner] = found
                 case dict() as sheets:
                     layouts += _layouts(sheets, owner, among_others=len(paths) > 1)
-    title = listed([Path(path).name for path in paths], 3)
+    if drawn and (layouts or exports or flat):
+        raise InputError("COCO and LIDC files can't be joined with other kinds of file. Give only one kind.")
+    if drawn:
+        return _study_of_regions(title, drawn, geometry).narrowed(control, scale, order)
+    if geometry:
+        raise InputError("--geometry chooses among the shapes of a COCO file, and this is none.")
     if layouts and (exports or flat):
         raise InputError("Label Studio exports and plain tables name their items differently. Give only one kind.")
     with _blaming(title):
@@ -83,7 +107,9 @@ def _as_flat(study: Study, *, guessed: bool) -> Study:
     """The study less what only a full JSON export can tell."""
     notes = ["This format does not record suggestions. If tasks were pre-labelled, export JSON to keep those apart."]
     if guessed:
-        names = listed([repr(part.name) for parts in (study.questions, study.unscored) for part in parts])
+        names = listed(
+            [repr(part.name) for parts in (study.questions, study.drawings, study.unscored) for part in parts]
+        )
         notes.append(
             f"Answers are from {names}; other columns are taken as task data. If that is wrong, give --config."
         )
@@ -98,6 +124,24 @@ def _blaming(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from error
 
 
+def _study_of_regions(title: str, files: dict[str, _RegionFile], geometry: str | None) -> Study:
+    if any(not file.is_coco for file in files.values()):
+        if len(files) > 1 or geometry:
+            raise InputError("An LIDC file holds all its readers and one geometry. Give it alone.")
+        from agreement.files.lidc import study_of_lidc
+
+        with _blaming(title):
+            return study_of_lidc(title, files.popitem()[1].entry)
+    from agreement.files.coco import parse_coco, study_of_coco
+
+    parsed = {}
+    for owner in list(files):
+        with _blaming(str(files[owner].path)):
+            parsed[owner] = parse_coco(files.pop(owner).entry)
+    with _blaming(title):
+        return study_of_coco(title, parsed, geometry)
+
+
 def _unzipped(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
@@ -109,7 +153,7 @@ def _by_owner(paths: Sequence[Path]) -> dict[str, Path]:
     return stems if len(stems) == len(paths) else {str(path): path for path in paths}
 
 
-def _parse(path: Path) -> Export | dict[str, Grid]:
+def _parse(path: Path) -> Export | _RegionFile | dict[str, Grid]:
     content, suffix = grid.read_bytes(path), _unzipped(path).suffix.lower()
     if suffix in _WORKBOOKS:
         return dict(grid.grids_of_workbook(content))
@@ -127,6 +171,9 @@ def _parse(path: Path) -> Export | dict[str, Grid]:
         if not entries:
             raise InputError("It is empty.")
         keys = msgspec.json.decode(entries[0], type=dict[str, msgspec.Raw])
+        is_coco = {"images", "annotations"} <= keys.keys()
+        if len(entries) == 1 and (is_coco or b'"annotators"' in bytes(next(iter(keys.values()), b""))):
+            return _RegionFile(path, entries[0], is_coco)
         if "data" in keys and keys.keys() & {"annotations", "predictions"}:
             return parse_export(entries)
         if "data" in keys and "annotator" not in keys:

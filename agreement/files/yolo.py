@@ -62,7 +62,9 @@ def _classes(folder: Path) -> dict[int, str]:
         return {}
     try:
         names = yaml.safe_load(_text(file)).get("names", [])
-        return {int(number): str(name) for number, name in (names.items() if isinstance(names, dict) else enumerate(names))}
+        return {
+            int(number): str(name) for number, name in (names.items() if isinstance(names, dict) else enumerate(names))
+        }
     except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{file} does not list the classes under `names`.") from error
 

@@ -77,7 +77,9 @@ def mean(scores: Floats) -> Estimate:
 def ratio(part: Floats, whole: Floats, empty_reason: str) -> Estimate:
     """A share, from each task's part and whole."""
     some = np.flatnonzero(whole)
-    return means(part[some] / whole[some], 0 * some, 1, whole[some], floor=0)[0] if len(some) else undefined(empty_reason)
+    return (
+        means(part[some] / whole[some], 0 * some, 1, whole[some], floor=0)[0] if len(some) else undefined(empty_reason)
+    )
 
 
 def pooled(counts: Tally, keep: NDArray[np.bool_], group: Codes | None = None, groups: int = 1) -> list[Estimate]:

@@ -1,5 +1,7 @@
 """Choosing the similarity and its threshold: where regions of one object stop looking closer than chance."""
 
+from dataclasses import replace
+
 import numpy as np
 from msgspec import Struct
 
@@ -43,6 +45,7 @@ def calibrate(regions: Regions, similarity: Similarity | None, seed: int) -> Cal
     if tasks < _FEWEST_TASKS:
         reason = f"it needs {_FEWEST_TASKS} tasks with regions, each answered by two people"
         return Calibration(similarity or regions.shapes.similarities[0], None, reason, tasks=tasks)
+    regions = _in_own_order(regions)
     similarity = similarity or _best_similarity(regions, seed)
     samples = _draw(regions, seed, most=50_000, comparisons=2_000_000)
     observed, chance = (_distances(regions, similarity, probes) for probes in samples)
@@ -66,6 +69,18 @@ def _settled(regions: Regions) -> Regions:
         return regions
     rank = np.argsort(np.argsort(regions.arrival))
     return regions.where(rank < 1 << (len(rank).bit_length() - 1)).shared()
+
+
+def _in_own_order(regions: Regions) -> Regions:
+    """Ordered by the shapes alone, so that neither names nor the order of rows can change what is drawn."""
+    mark = (np.sqrt([2e6, 3e6, 5e6, 7e6]) @ regions.shapes.bounds % 1 * 2**20).astype(np.int64)[regions.shape]
+    of_sheet = total(regions.sheet, mark, len(regions.item))
+    of_item = np.where(regions.size > 0, total(regions.item, of_sheet, len(regions.items)), np.inf)
+    item = np.argsort(np.argsort(of_item, kind="stable"))[regions.item]
+    sheets = np.lexsort((of_sheet, item))
+    sheet = np.argsort(sheets)[regions.sheet]
+    rows = np.argsort(sheet << 21 | mark)
+    return replace(regions, item=item[sheets], sheet=sheet[rows], shape=regions.shape[rows])
 
 
 def _draw(regions: Regions, seed: int, *, most: int, comparisons: int) -> tuple[_Probes, _Probes]:

@@ -61,7 +61,8 @@ def unit_table(regions: Regions, unit: Codes) -> tuple[Answers, Codes]:
     annotator = regions.annotator[np.arange(len(row)) + (regions.first_sheet[task] - first)[row]]
     label = np.full(len(row), len(regions.labels))
     label[first[place] + regions.sheet - regions.first_sheet[item]] = regions.label
-    return Answers(row, annotator, label, range(len(task)), regions.annotators, [*regions.labels, NO_OBJECT]), task
+    names = [regions.items[code] for code in task.tolist()]
+    return Answers(row, annotator, label, names, regions.annotators, [*regions.labels, NO_OBJECT]), task
 
 
 def by_pair(
@@ -107,7 +108,9 @@ def vitality(regions: Regions, scenes: Scenes, match: Match, alpha: Floats, unit
         taking_part = scenes.size > max(seat, 2)
         scenes = scenes.where(taking_part[scenes.scene])
         rest = scenes.without(seat)
-        change[regions.first_sheet[taking_part] + seat] = (alpha - alphas.tally_of(rest, match(rest)).alpha)[taking_part]
+        change[regions.first_sheet[taking_part] + seat] = (alpha - alphas.tally_of(rest, match(rest)).alpha)[
+            taking_part
+        ]
     sums, tasks = (total(regions.annotator, values, len(regions.annotators)) for values in (change, judged))
     varied = len(distinct(units.label)[0]) > 1
     pooled = {row.annotator: row.vitality for row in standings(units, Nominal(len(units.labels)))} if varied else {}

@@ -10,8 +10,8 @@ from agreement.wording import MEASURES, counted, interval, listed, number
 BANDS: tuple[Band, ...] = ("very low", "low", "workable", "very good")
 EDGES = (0.4, 0.6, 0.8)
 NOTHING_TO_SCORE = (
-    "Nothing here can be scored: add a Choices, Taxonomy, Rating, Number, Pairwise or TextArea control "
-    "about the whole task, and have two people answer the same tasks."
+    "Nothing here can be scored: add a control that labels the whole task or marks regions in it, "
+    "and have two people answer the same tasks."
 )
 
 _ADVICE: dict[Band, str] = {
@@ -42,7 +42,7 @@ def headline(measure: str, estimate: Estimate, basis: Basis | None) -> Headline:
         else:
             cause, advice = "no task has been answered by two people", "have two people answer the same 50 tasks"
         summary = f"Agreement can't be measured yet because {cause}, so {advice}."
-        return Headline(measure, None, "Not measured yet", _sentence(f"{cause}, so {advice}"), None, summary)
+        return Headline(measure, None, "Not measured yet", sentence(f"{cause}, so {advice}"), None, summary)
     verdict: str = band(value)
     advice, hedge = _ADVICE[band(value)], None
     if band(low) != band(high):
@@ -55,12 +55,16 @@ def headline(measure: str, estimate: Estimate, basis: Basis | None) -> Headline:
             verdict, hedge = f"probably {verdict}", f"{hedge} {_what_would_settle(value, low, high, estimate.n)}"
     if basis == "assisted" and verdict.endswith(("workable", "very good")):
         advice = "check it on tasks with no suggestion, since people who see the same one agree more"
-    tasks = counted(estimate.n, "audit task" if basis == "audit" else "task") + _WHERE.get(basis, "")
+    tasks = tasks_of(estimate.n, basis)
     summary = (
         f"{MEASURES[measure]} is {number(value)} on {tasks} (95% interval {interval(estimate)}): "
         f"{verdict}, so {advice}."
     )
-    return Headline(measure, band(value), verdict.capitalize(), _sentence(advice), hedge, summary)
+    return Headline(measure, band(value), verdict.capitalize(), sentence(advice), hedge, summary)
+
+
+def tasks_of(count: int, basis: Basis | None) -> str:
+    return counted(count, "audit task" if basis == "audit" else "task") + _WHERE.get(basis, "")
 
 
 def explanation(control: ControlReport) -> str | None:
@@ -93,8 +97,7 @@ def ceiling(raw: float, labels: int) -> float:
     return (1 + math.sqrt(max(0, (labels - 1) * (labels * raw - 1)))) / labels
 
 
-def steps(control: ControlReport) -> tuple[str, ...]:
-    """What to do, the most useful first."""
+def team_step(control: ControlReport) -> list[str]:
     found = []
     if control.camps:
         camp = control.camps[-1]
@@ -105,7 +108,12 @@ def steps(control: ControlReport) -> tuple[str, ...]:
         )
     elif outliers := [person.name for person in control.people if person.stands_out]:
         found.append(f"Go through the guidelines with {listed(outliers)}, whose answers differ most from the team's.")
-    found += _label_step(control)
+    return found
+
+
+def steps(control: ControlReport) -> tuple[str, ...]:
+    """What to do, the most useful first."""
+    found = team_step(control) + _label_step(control)
     if control.disputed_items:
         some = "some of " if control.disputed_items > 30 else ""
         found.append(
@@ -157,5 +165,5 @@ def _round_up(count: float) -> int:
     return max(1, math.ceil(count / step)) * step
 
 
-def _sentence(clause: str) -> str:
+def sentence(clause: str) -> str:
     return f"{clause[0].upper()}{clause[1:]}."

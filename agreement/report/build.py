@@ -1,6 +1,5 @@
 """From a study to its report."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,14 +8,12 @@ from msgspec.structs import replace
 
 from agreement import coefficients
 from agreement.answers import ORDERED, Answers
-from agreement.coding import distinct, total
-from agreement.diagnostics import annotators, camps, labels, pairs
+from agreement.coding import distinct
+from agreement.diagnostics import annotators, labels, pairs
 from agreement.distances import Distance, Nominal, distance_of, weighted
 from agreement.estimate import Estimate
-from agreement.report import advice
+from agreement.report import advice, team
 from agreement.report.records import (
-    Annotator,
-    Camp,
     Confusion,
     ControlReport,
     Example,
@@ -27,13 +24,11 @@ from agreement.report.records import (
     Section,
     Vote,
 )
-from agreement.study import Basis, Question, Study
+from agreement.study import Basis, Question, Study, headline_basis
 from agreement.wording import BASES, counted
 
-_ENOUGH_FOR_A_HEADLINE = 20
 _CONFUSIONS = 8
 _MOST_GRADES = 20
-_STANDS_OUT = 0.1
 
 
 def build_report(
@@ -43,11 +38,20 @@ def build_report(
 
     Without `judge_people` it ranks nobody and does not say who gave which answer.
     """
-    controls = tuple(_Control(study, question, judge_people).report(disagreements) for question in study.questions)
+
+    def on_labels(part: Study) -> list[ControlReport]:
+        return [_Control(part, question, judge_people).report(disagreements) for question in part.questions]
+
+    controls = on_labels(study)
+    for drawing in study.drawings:
+        from agreement.report.region_build import region_report  # a report on labels alone need not load it
+
+        report, details = region_report(study, drawing, judge_people=judge_people, most_disagreements=disagreements)
+        controls += [report, *(control for detail in details for control in on_labels(detail))]
     return Report(
         title=study.title,
         summary=_summary(controls),
-        controls=controls,
+        controls=tuple(controls),
         unscored=study.unscored,
         sections=tuple(sections),
         notes=study.notes,
@@ -62,7 +66,7 @@ class _Control:
 
     def report(self, most_disagreements: int | None) -> ControlReport:
         groups = self._groups()
-        basis = _headline_basis({basis: _items(answers) for basis, answers in groups.items()})
+        basis = headline_basis({basis: _items(answers) for basis, answers in groups.items()})
         whole = groups.get(basis, self.question.answers)
         answers, found = whole.shared(), _estimates(whole)
         measure = "cohen_kappa" if "cohen_kappa" in found and answers.scale == "nominal" else "krippendorff_alpha"
@@ -117,31 +121,20 @@ class _Control:
         scored = [
             Pair(names[one], names[other], kappa) for one, other, kappa in pairs.pair_kappas(comparisons, distance)
         ]
-        scored.sort(key=lambda pair: (pair.kappa.n < pairs.ENOUGH_SHARED, _lowest_first(pair.kappa)))
         notes = report.notes
         if len(comparisons.people) < report.annotators:
             notes += (f"Pairs and camps are sought among the {len(comparisons.people):,} busiest annotators.",)
-        uses = total(answers.label, np.ones(len(answers.label)), distance.labels)
-        expected = float(uses @ coefficients.distance_to_all(uses, distance) / uses.sum() ** 2)
-        found = tuple(
-            Camp(
-                len(camp.members),
-                tuple(names[member] for member in camp.members) if self.judge_people else (),
-                camp.inside,
-                camp.outside,
-                self._caption(camp.says),
-                self._caption(camp.others_say),
-            )
-            for camp in camps.camps(comparisons, distance, expected)
-        )
-        people = _people(answers, distance, names) if self.judge_people and report.annotators > 2 else ()
-        return replace(report, pairs=tuple(scored), camps=found, people=people, notes=notes)
+        if self.judge_people and report.annotators > 2:
+            standings = [(names[code], own, change) for code, own, change in annotators.standings(answers, distance)]
+            report = replace(report, people=team.ranked_people(standings))
+        found = team.found_camps(answers, comparisons, distance, self._caption, named=self.judge_people)
+        return replace(report, pairs=team.ranked_pairs(scored), camps=found, notes=notes)
 
     def _with_labels(self, report: ControlReport, answers: Answers) -> ControlReport:
         if answers.scale == "edit" or (answers.scale in ORDERED and len(answers.labels) > _MOST_GRADES):
             return report
         rows = [Label(self.question.caption(row.label), *row[1:]) for row in labels.by_label(answers)]
-        rows.sort(key=lambda row: (row.alpha.n < 5, _lowest_first(row.alpha)))
+        rows.sort(key=lambda row: (row.alpha.n < 5, team.lowest_first(row.alpha)))
         report = replace(report, labels=tuple(rows))
         if answers.scale in ("masi", "jaccard"):
             return report
@@ -164,9 +157,7 @@ class _Control:
                 Vote(self._caption(label), len(names), tuple(names) if self.judge_people else ())
                 for label, names in sorted(voters.items(), key=lambda entry: (-len(entry[1]), entry[0]))
             )
-            name = answers.items[item]
-            url = self.study.task_url and f"{self.study.task_url}{name}"
-            examples.append(Example(str(name), self.study.excerpts.get(name, ""), url, votes))
+            examples.append(Example(*self.study.reference(answers.items[item]), votes))
         return tuple(examples)
 
     def _caption(self, label: int) -> str:
@@ -178,20 +169,10 @@ def _summary(controls: Sequence[ControlReport]) -> str:
     main = [control for control in controls if control.scale != "edit"] or controls
     if not main:
         return advice.NOTHING_TO_SCORE
-    lowest = min(main, key=lambda control: _lowest_first(control.estimates[control.headline.measure]))
+    lowest = min(main, key=lambda control: team.lowest_first(control.estimates[control.headline.measure]))
     if len(controls) == 1:
         return lowest.headline.summary
     return f"On “{lowest.name}”{', the lowest' if len(main) > 1 else ''}: {lowest.headline.summary}"
-
-
-def _headline_basis(sizes: dict[Basis | None, int]) -> Basis | None:
-    """`sizes` lists the most honest group first."""
-    for basis, size in sizes.items():
-        if size >= _ENOUGH_FOR_A_HEADLINE:
-            return basis
-    if sizes.get("audit") == max(sizes.values(), default=0):
-        return "audit"
-    return next((basis for basis in sizes if basis != "audit"), None)
 
 
 def _estimates(answers: Answers) -> dict[str, Estimate]:
@@ -211,22 +192,5 @@ def _estimates(answers: Answers) -> dict[str, Estimate]:
     return found
 
 
-def _people(answers: Answers, distance: Distance, names: Sequence[str]) -> tuple[Annotator, ...]:
-    standings = annotators.standings(answers, distance)
-    usual = float(np.median([standing.agreement.value or 0 for standing in standings]))
-
-    def stands_out(own: Estimate) -> bool:
-        if own.value is None or own.high is None or own.n < pairs.ENOUGH_SHARED:
-            return False
-        return own.high < usual and own.value <= usual - _STANDS_OUT
-
-    people = [Annotator(names[code], own, vitality, stands_out(own)) for code, own, vitality in standings]
-    return tuple(sorted(people, key=lambda person: math.inf if person.vitality is None else round(person.vitality, 9)))
-
-
 def _items(answers: Answers) -> int:
     return int((answers.size > 1).sum())
-
-
-def _lowest_first(estimate: Estimate) -> float:
-    return math.inf if estimate.value is None else round(estimate.value, 9)

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from agreement import wording
 from agreement.diagnostics.pairs import SMALL_TEAM
 from agreement.estimate import Estimate
-from agreement.report import advice, outline
-from agreement.report.records import ControlReport, Figure, Report
+from agreement.report import advice, outline, region_outline
+from agreement.report.records import ControlReport, Figure, RegionReport, Report
 
 _ROWS_OPEN = 8
 
@@ -42,6 +42,8 @@ def _templates() -> Environment:
     templates.globals.update(
         wording=wording, outline=outline, advice=advice, matrix=_matrix, axis=_axis, tone=_tone, rows_open=_ROWS_OPEN
     )
+    templates.globals["region_outline"] = region_outline
+    templates.tests["regions"] = lambda control: isinstance(control, RegionReport)
     templates.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
     return templates
 

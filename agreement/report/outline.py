@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from agreement.diagnostics.pairs import ENOUGH_SHARED, SMALL_TEAM
 from agreement.estimate import Estimate
-from agreement.report.records import ControlReport, Example, Figure
+from agreement.report import region_outline
+from agreement.report.records import ControlReport, Example, Figure, RegionReport
 from agreement.study import Basis
 from agreement.wording import BASES, MEASURES, counted, interval, listed, number
 
@@ -32,7 +33,8 @@ def scope(control: ControlReport) -> str:
     """What the headline was measured on."""
     if not control.items:
         return ""
-    counts = f"{counted(control.items, 'task')}, {counted(control.annotators, 'annotator')}."
+    drawn = f", {counted(control.regions, 'region')}" if isinstance(control, RegionReport) else ""
+    counts = f"{counted(control.items, 'task')}, {counted(control.annotators, 'annotator')}{drawn}."
     return f"{counts} {_ABOUT_BASIS.get(control.basis, '')}".strip()
 
 
@@ -40,6 +42,8 @@ def figures(control: ControlReport) -> list[Figure]:
     """The figures beside the headline. Those that need an exact match are shown only where that is fair."""
     if not control.items:
         return []
+    if isinstance(control, RegionReport):
+        return region_outline.figures(control)
     if control.scale == "nominal":
         apt = ["krippendorff_alpha", "fleiss_kappa", "gwet_ac1"]
     else:
@@ -63,8 +67,12 @@ def ceiling(control: ControlReport) -> str | None:
 
 def tables(control: ControlReport, most: int) -> Iterator[Table]:
     """The tables that have something to say, each cut to `most` rows."""
-    makers = (_groups, _confusions, _labels, _pairs, _camps, _people, _disagreements)
-    return (table for make in makers if (table := make(control, most)).rows)
+    found = [make(control, most) for make in (_groups, _confusions, _labels, _pairs, _camps, _people)]
+    if isinstance(control, RegionReport):
+        found = [_worst_tasks(control, most), *found, _consistency(control, most)]
+    else:
+        found.append(_disagreements(control, most))
+    return (table for table in found if table.rows)
 
 
 def with_interval(estimate: Estimate, percent: bool = False) -> str:
@@ -93,10 +101,13 @@ def _confusions(control: ControlReport, most: int) -> Table:
         for row in control.confusions[:most]
         if len(control.labels) > 2
     ]
-    about = (
-        f"Share: their part of all disagreement. Alpha is {number(control.estimates['krippendorff_alpha'].value)} now."
-    )
-    header = ("Labels", "Tasks", "Share", "Alpha if merged", "Examples")
+    if isinstance(control, RegionReport):
+        counts, now = "Objects", control.class_alpha and control.class_alpha.value
+        about = f"Share: their part of all disagreement on classes. Alpha on classes alone is {number(now)} now."
+    else:
+        counts, now = "Tasks", control.estimates["krippendorff_alpha"].value
+        about = f"Share: their part of all disagreement. Alpha is {number(now)} now."
+    header = ("Labels", counts, "Share", "Alpha if merged", "Examples")
     return Table("confusions", "Labels that get confused", about, header, rows, len(rows))
 
 
@@ -115,6 +126,7 @@ def _pairs(control: ControlReport, most: int) -> Table:
     )
     measure = "Cohen's kappa" if control.scale == "nominal" else "Kappa"
     about += "" if control.scale == "nominal" else " Near misses count as they do in the headline."
+    measure = "Alpha" if isinstance(control, RegionReport) else measure
     return Table("pairs", "Pairs of annotators", about, ("Pair", "Shared tasks", measure), rows, len(control.pairs))
 
 
@@ -156,6 +168,20 @@ def _disagreements(control: ControlReport, most: int) -> Table:
     if any(example.excerpt for example in control.disagreements[:most]):
         return table
     return table._replace(header=table.header[::2], rows=[row[::2] for row in rows])
+
+
+def _worst_tasks(control: RegionReport, most: int) -> Table:
+    rows = [((task,), number(task.alpha), region_outline.dispute(task)) for task in control.disagreements[:most]]
+    return Table(
+        "worst", "Worst tasks", "Lowest alpha first.", ("Task", "Alpha", "Dispute"), rows, control.disputed_items
+    )
+
+
+def _consistency(control: RegionReport, most: int) -> Table:
+    rows = [(own.annotator, f"{own.alpha.n:,}", own.alpha) for own in control.self_consistency[:most]]
+    about = "Each annotator against their own other passes. A team can't be expected to agree more than this."
+    header = ("Annotator", "Tasks", "Alpha")
+    return Table("consistency", "Self-consistency", about, header, rows, len(control.self_consistency))
 
 
 def _votes(example: Example) -> str:

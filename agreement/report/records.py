@@ -121,6 +121,80 @@ class ControlReport(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
+class Stroke(Struct, frozen=True, gc=False):
+    path: str
+    """SVG path data, on a canvas of 300 × 190."""
+    label: str
+    disputed: bool
+
+
+class Layer(Struct, frozen=True):
+    annotator: str | None
+    regions: int
+    strokes: tuple[Stroke, ...]
+
+
+class Sketch(Struct, frozen=True):
+    frame: str
+    """The image's edge, as path data."""
+    layers: tuple[Layer, ...]
+
+
+class DisputedTask(Example, frozen=True, gc=False):
+    alpha: float
+    objects: int
+    missed: int
+    misclassed: int
+    sketch: Sketch | None
+
+
+class Step(Struct, frozen=True):
+    """Mean and pooled alpha at one threshold."""
+
+    threshold: float
+    mean: Estimate
+    pooled: Estimate
+
+
+class Difficulty(Struct, frozen=True):
+    label: str
+    mean: float | None
+    pooled: float | None
+
+
+class Consistency(Struct, frozen=True):
+    annotator: str
+    alpha: Estimate
+
+
+class RegionReport(ControlReport, frozen=True, kw_only=True):
+    """A control that draws regions. In `pairs`, `kappa` holds the pair's mean alpha."""
+
+    geometry: str
+    regions: int
+    similarity: str
+    threshold: float
+    threshold_from: Literal["calibration", "setting", "default"]
+    matcher: str
+    found: Estimate
+    classed: Estimate
+    placed: Estimate
+    empty_items: int
+    without_empty: Step
+    at_half_iou: Step | None
+    sensitivity: tuple[Step, ...]
+    tau: float | None
+    ks: float | None
+    calibration_failure: str | None
+    observed_distances: tuple[float, ...]
+    chance_distances: tuple[float, ...]
+    self_consistency: tuple[Consistency, ...]
+    class_alpha: Estimate | None = None
+    """Alpha on the classes of matched regions alone."""
+    difficulty: tuple[Difficulty, ...] = ()
+    disagreements: tuple[DisputedTask, ...] = ()
+
+
 class Report(Struct, frozen=True, kw_only=True):
     title: str
     summary: str

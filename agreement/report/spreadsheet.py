@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from agreement.estimate import Estimate
-from agreement.report.records import ControlReport, Report
+from agreement.report.records import ControlReport, RegionReport, Report
+from agreement.report.region_outline import dispute
 
 _HEADER = ("control", "part", "subject", "other", "value", "low", "high", "n", "detail")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -54,9 +55,30 @@ def _rows(control: ControlReport) -> Iterator[tuple[Cell, ...]]:
     for label in control.labels:
         yield _row("label", label.label, "", label.alpha, f"chosen {label.uses} times")
     for confusion in control.confusions:
-        detail = f"confused on {confusion.items} tasks"
+        detail = f"confused on {confusion.items} {'objects' if isinstance(control, RegionReport) else 'tasks'}"
         yield _row("alpha_if_merged", confusion.first, confusion.second, confusion.alpha_if_merged, detail)
+    if isinstance(control, RegionReport):
+        yield from _region_rows(control)
+        return
     for example in control.disagreements:
         votes = "; ".join(f"{vote.label}: {', '.join(vote.annotators)}" for vote in example.votes)
         answers = sum(vote.count for vote in example.votes)
         yield "disagreement", example.item, example.excerpt, None, None, None, answers, votes
+
+
+def _region_rows(control: RegionReport) -> Iterator[tuple[Cell, ...]]:
+    yield "threshold", control.similarity, control.threshold_from, control.threshold, None, None, None, control.matcher
+    for name, estimate in (("found", control.found), ("classed", control.classed), ("placed", control.placed)):
+        yield _row("part", name, "", estimate)
+    steps = [("without_empty", control.without_empty), ("at_half_iou", control.at_half_iou)]
+    for part, step in [*steps, *(("sensitivity", step) for step in control.sensitivity)]:
+        if step:
+            yield _row(part, "kalos_mean", f"{step.threshold:g}", step.mean)
+            yield _row(part, "kalos_global", f"{step.threshold:g}", step.pooled)
+    for row in control.difficulty:
+        yield "difficulty", row.label, "mean", row.mean, None, None, None, ""
+        yield "difficulty", row.label, "pooled", row.pooled, None, None, None, ""
+    for own in control.self_consistency:
+        yield _row("self_consistency", own.annotator, "", own.alpha)
+    for task in control.disagreements:
+        yield "disagreement", task.item, task.excerpt, task.alpha, None, None, task.objects, dispute(task)

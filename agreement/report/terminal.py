@@ -1,6 +1,7 @@
 """The report in a terminal."""
 
 import re
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
@@ -8,8 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from agreement.estimate import Estimate
-from agreement.report import outline
-from agreement.report.records import ControlReport, Example, Report
+from agreement.report import outline, region_outline
+from agreement.report.records import ControlReport, Example, RegionReport, Report
+from agreement.wording import number
 
 _ROWS = 8
 _COLOURS = {"very low": "red", "low": "yellow", "workable": "blue", "very good": "green", None: ""}
@@ -36,11 +38,14 @@ def plain(text: str, style: str = "") -> Text:
 def _show_control(control: ControlReport, console: Console) -> None:
     headline = control.headline
     console.print()
-    console.rule(plain(f"{control.name} ({control.scale})"), align="left")
+    kind = control.geometry if isinstance(control, RegionReport) else control.scale
+    console.rule(plain(f"{control.name} ({kind})"), align="left")
     console.print(plain(headline.summary, f"bold {_COLOURS[headline.band]}"))
     for paragraph in (headline.hedge, outline.scope(control), control.explanation):
         if paragraph:
             console.print(plain(paragraph))
+    if isinstance(control, RegionReport) and control.regions:
+        _show_regions(control, console)
     if control.steps:
         console.print(plain("\nWhat to do next", "bold"))
         console.print(_grid([(f"{place}.", step) for place, step in enumerate(control.steps, 1)]))
@@ -57,7 +62,18 @@ def _show_control(control: ControlReport, console: Console) -> None:
         console.print(plain(note, "dim"))
 
 
-def _grid(rows: list[tuple[str, str]]) -> Table:
+def _show_regions(control: RegionReport, console: Console) -> None:
+    parts = [
+        (part.caption, outline.with_interval(part.estimate, part.percent), "" if part.estimate.reason else meaning)
+        for part, meaning in region_outline.parts(control)
+    ]
+    curve = ", ".join(f"{number(step.mean.value)} at {step.threshold:g}" for step in control.sensitivity)
+    console.print()
+    console.print(_grid(parts))
+    console.print(plain(f"\n{region_outline.matching(control)} Alpha by threshold: {curve}."))
+
+
+def _grid(rows: Sequence[tuple[str, ...]]) -> Table:
     grid = Table.grid(padding=(0, 1))
     for row in rows:
         grid.add_row(*map(plain, row))

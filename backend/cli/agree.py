@@ -14,6 +14,8 @@ from ls_bridge.errors import InputError, NotFoundError, ServerError, TokenError
 
 if TYPE_CHECKING:
     from agreement.answers import Scale
+    from agreement.regions.matching import Matcher
+    from agreement.regions.shapes.base import Similarity
     from agreement.study import Study
 
 _WATCH_SECONDS = 15
@@ -30,13 +32,35 @@ class ScaleName(StrEnum):
     EDIT = "edit"
 
 
+class SimilarityName(StrEnum):
+    IOU = "iou"
+    GIOU = "giou"
+    CENTROID = "centroid"
+    KEYPOINTS = "keypoints"
+
+
+class GeometryName(StrEnum):
+    BOX = "box"
+    POLYGON = "polygon"
+    KEYPOINTS = "keypoints"
+
+
+class MatcherName(StrEnum):
+    GREEDY = "greedy"
+    HUNGARIAN = "hungarian"
+    AGGLOMERATIVE = "agglomerative"
+
+
+GeometryOption = Annotated[GeometryName | None, typer.Option(help="Which shapes to read, where COCO holds several.")]
+SimilarityOption = Annotated[SimilarityName | None, typer.Option(help="How regions are compared. Default: calibrated.")]
+Threshold = Annotated[float | None, typer.Option(help="The least similarity of a match. Default: calibrated.")]
 ConfigFile = Annotated[Path | None, typer.Option(help="The labelling config (XML) that the files were made with.")]
 ControlName = Annotated[str | None, typer.Option(help="Use only this control.")]
 
 
 def agree(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Label Studio exports, or tables (CSV, TSV, xlsx).")
+        list[Path] | None, typer.Argument(help="Label Studio exports, tables (CSV, TSV, xlsx), COCO, or YOLO folders.")
     ] = None,
     project: Annotated[int | None, typer.Option(help="Read this project from Label Studio instead.")] = None,
     post: Annotated[bool, typer.Option("--post", help="Post the panel to the project's companion.")] = False,
@@ -48,6 +72,10 @@ def agree(
     control: ControlName = None,
     scale: Annotated[ScaleName | None, typer.Option(help="How far apart two labels are.")] = None,
     order: Annotated[str | None, typer.Option(help="The labels from lowest to highest, with commas between.")] = None,
+    similarity: SimilarityOption = None,
+    threshold: Threshold = None,
+    matcher: Annotated[MatcherName | None, typer.Option(help="How regions are matched. Default: greedy.")] = None,
+    geometry: GeometryOption = None,
 ) -> None:
     """Measure how far annotators agree, and say what to do next."""
     if bool(files) == (project is not None):
@@ -56,6 +84,10 @@ def agree(
         raise InputError("--post and --watch need --project N.")
     if project is not None and config:
         raise InputError("A project has its own config, so leave out --config.")
+    if project is not None and geometry:
+        raise InputError("--geometry is for COCO files. In a project, choose with --control.")
+    if post and (similarity or matcher or threshold is not None):
+        raise InputError("The panel is always calibrated, so --post takes no --similarity, --threshold or --matcher.")
     if post and (control or scale or order):
         raise InputError(
             "The panel always follows the project's config, so --post takes no --control, --scale or --order."
@@ -65,12 +97,17 @@ def agree(
     labels = [label.strip() for label in order.split(",")] if order else None
 
     def show(study: "Study", **extra: Any) -> None:
+        study = study.matched(
+            cast("Similarity | None", similarity and similarity.value),
+            threshold,
+            cast("Matcher | None", matcher and matcher.value),
+        )
         _show(study, extra, as_json=json, html=html, csv=csv)
 
     if project is None:
         from agreement.files import read_files
 
-        show(read_files(*files or (), config=config, control=control, scale=chosen, order=labels))
+        show(read_files(*files or (), config=config, control=control, scale=chosen, order=labels, geometry=geometry))
     else:
         for study, extra in _studies(project, post=post, watch=watch):
             show(study.narrowed(control, chosen, labels), **extra)

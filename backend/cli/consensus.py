@@ -2,12 +2,24 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from backend.cli.agree import ConfigFile, ControlName, check_outputs, written
+from backend.cli.agree import (
+    ConfigFile,
+    ControlName,
+    GeometryOption,
+    SimilarityOption,
+    Threshold,
+    check_outputs,
+    written,
+)
 from ls_bridge.errors import InputError
+
+if TYPE_CHECKING:
+    from agreement.regions.shapes.base import Similarity
+    from agreement.study import Drawing
 
 _UNSURE = 0.7
 
@@ -18,15 +30,18 @@ class MethodName(StrEnum):
 
 
 def consensus(
-    files: Annotated[list[Path], typer.Argument(help="Label Studio exports, or tables (CSV, TSV, xlsx).")],
-    out: Annotated[Path, typer.Option(help="Where to write item, label and confidence, as CSV.")],
+    files: Annotated[list[Path], typer.Argument(help="Label Studio exports, tables (CSV, TSV, xlsx), or COCO.")],
+    out: Annotated[Path, typer.Option(help="Where to write item, label and confidence as CSV, or regions as JSON.")],
     method: Annotated[MethodName, typer.Option(help="The model learns whom to trust.")] = MethodName.MODEL,
     confusions: Annotated[Path | None, typer.Option(help="Write each annotator's confusion matrix, as CSV.")] = None,
     probabilities: Annotated[Path | None, typer.Option(help="A classifier's probabilities, as one more voter.")] = None,
     config: ConfigFile = None,
     control: ControlName = None,
+    similarity: SimilarityOption = None,
+    threshold: Threshold = None,
+    geometry: GeometryOption = None,
 ) -> None:
-    """Settle on one label for each item, with the chance that it is right."""
+    """Settle on one label for each item, with the chance that it is right; or on one region for each object."""
     from agreement import voting
     from agreement.answers import as_text
     from agreement.files import read_files
@@ -35,10 +50,15 @@ def consensus(
     from agreement.wording import counted, listed
 
     check_outputs([out, confusions], [*files, probabilities, config])
-    study = read_files(*files, config=config, control=control)
-    if len(study.questions) > 1:
-        names = listed([repr(question.name) for question in study.questions], 20)
-        raise InputError(f"There are answers for {names}. Choose one with --control.")
+    study = read_files(*files, config=config, control=control, geometry=geometry)
+    study = study.matched(cast("Similarity | None", similarity and similarity.value), threshold, None)
+    if len(names := [repr(part.name) for parts in (study.questions, study.drawings) for part in parts]) > 1:
+        raise InputError(f"There are answers for {listed(names, 20)}. Choose one with --control.")
+    if study.drawings:
+        if confusions or probabilities:
+            raise InputError("--confusions and --probabilities are for labels of whole tasks, and these are regions.")
+        _write_fused(study.drawings[0], out)
+        return
     if not study.questions:
         reasons = " ".join(f"{other.name!r}: {other.reason}" for other in study.unscored)
         raise InputError(f"There is no control to find a consensus on. {reasons}")
@@ -61,3 +81,21 @@ def consensus(
     typer.echo(f"Wrote {counted(len(found.items), 'label')} to {out}.")
     if unsure := int((found.confidence < _UNSURE).sum()):
         typer.echo(f"Confidence is below {_UNSURE} on {counted(unsure, 'item')}: review those, or get another answer.")
+
+
+def _write_fused(drawing: "Drawing", out: Path) -> None:
+    import msgspec
+
+    from agreement.regions import fuse
+    from agreement.wording import counted
+
+    if drawing.write is None:
+        raise InputError("Regions can be fused from Label Studio exports and from COCO. Convert these to COCO.")
+    if out.suffix.lower() != ".json":
+        raise InputError("Fused regions are written as JSON, so give --out a name that ends in .json.")
+    fused = fuse(drawing.regions, similarity=drawing.similarity, threshold=drawing.threshold)
+    with written(out) as file:
+        file.write(msgspec.json.encode(drawing.write(fused)).decode())
+    typer.echo(f"Wrote {counted(len(fused), 'region')} to {out}.")
+    if tied := sum(region.support == 0.5 for region in fused):
+        typer.echo(f"Only half of the annotators drew {tied:,} of them (score 0.5): review those.")
