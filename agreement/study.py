@@ -107,7 +107,7 @@ class Study:
         drawings = tuple(
             drawing
             for drawing in self.drawings
-            if control in (None, *(own.name for own in (drawing, *drawing.details)))
+            if control in (None, *(own.name for own in drawing.details), drawing.name)
         )
         if control is not None and not questions and not unscored and not drawings:
             names = ", ".join(repr(part.name) for parts in (self.questions, self.drawings) for part in parts)

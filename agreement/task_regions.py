@@ -188,8 +188,8 @@ def _across_paragraphs(marks: Sequence[Mark], ballots: Sequence[Ballot]) -> list
         task: dict(zip(sorted(own), accumulate((own[row] for row in sorted(own)), initial=0), strict=False))
         for task, own in lengths.items()
     }
-    places = ((starts[ballots[mark.ballot].task.id], *map(int, mark.region.numbers)) for mark in marks)
-    return [(before[first] + start, before[last] + end) for before, first, start, last, end in places]
+    places = ((starts[ballots[mark.ballot].task.id], map(int, mark.region.numbers)) for mark in marks)
+    return [(before[first] + start, before[last] + end) for before, (first, start, last, end) in places]
 
 
 def _arrival(ballots: Sequence[Ballot]) -> Codes:

@@ -73,8 +73,11 @@ def parse_coco(entry: msgspec.Raw) -> Coco:
     return coco
 
 
-def study_of_coco(title: str, files: Mapping[str, Coco], geometry: str | None) -> Study:
-    """`files` are by the name of their annotator, which counts where annotations name no rater."""
+def study_of_coco(title: str, files: Mapping[str, Coco], geometry: str | None, *, compared: bool = True) -> Study:
+    """`files` are by the name of their annotator, which counts where annotations name no rater.
+
+    Unless the regions are to be `compared`, a single file need not name raters.
+    """
     geometry, notes = _geometry([row for coco in files.values() for row in coco.annotations], geometry)
     sheets: dict[tuple[str, str, str], int] = {}
     images: dict[str, _Image] = {}
@@ -86,12 +89,13 @@ def study_of_coco(title: str, files: Mapping[str, Coco], geometry: str | None) -
         rated = any(row.rater_id is not None for row in coco.annotations)
         if rated and any(row.rater_id is None for row in coco.annotations):
             raise InputError("Some annotations have a rater_id and some have none. Give one to each.")
-        if not rated and len(files) == 1 and (coco.annotations or not any(image.rater_list for image in coco.images)):
+        by_file = not rated and (len(files) > 1 or not compared)
+        if not rated and not by_file and (coco.annotations or not any(image.rater_list for image in coco.images)):
             raise InputError("Its annotations have no rater_id. Add that, or give one file for each annotator.")
         named = {str(image.id): (name, image) for image, name in zip(coco.images, names, strict=True)}
         for name, image in named.values():
             images.setdefault(name, image)
-            for rater, session in _passes(image) if rated or len(files) == 1 else [(owner, "")]:
+            for rater, session in [(owner, "")] if by_file else _passes(image):
                 sheets.setdefault((name, rater, session), len(sheets))
         classes = {str(category.id): str(category.name) for category in coco.categories}
         strays = 0
@@ -230,3 +234,24 @@ def _as_coco(
         "annotations": annotations,
         "categories": [{"id": number, "name": name} for name, number in classes.items()],
     }
+
+
+def rated_coco(regions: Regions, frames: Mapping[Any, tuple[float, float]]) -> dict[str, Any]:
+    """Boxes as multi-rater COCO. An annotation's id is its place in the input of `regions`, from 1."""
+    images = [
+        {"id": number, "file_name": name, "width": round(frames[name][0]), "height": round(frames[name][1])}
+        | {"rater_list": [regions.annotators[code] for code in regions.annotator[first : first + size]]}
+        for number, (name, first, size) in enumerate(
+            zip(regions.items, regions.first_sheet, regions.size, strict=True), 1
+        )
+    ]
+    item, bounds = regions.item[regions.sheet], regions.shapes.bounds[:, regions.shape].T
+    sizes = np.array([frames[name] * 2 for name in regions.items]).reshape(-1, 4)[item]
+    boxes = (np.hstack([bounds[:, :2], bounds[:, 2:] - bounds[:, :2]]) * sizes).round(3)
+    columns = regions.shape + 1, item + 1, regions.label + 1, boxes, regions.annotator[regions.sheet]
+    annotations = [
+        {"id": number, "image_id": image, "category_id": label, "bbox": box, "rater_id": regions.annotators[rater]}
+        for number, image, label, box, rater in zip(*(column.tolist() for column in columns), strict=True)
+    ]
+    categories = [{"id": number, "name": name} for number, name in enumerate(regions.labels, 1)]
+    return {"images": images, "annotations": annotations, "categories": categories}

@@ -17,7 +17,7 @@ from agreement.files.flat_exports import is_flat_export, parse_flat_exports
 from agreement.files.grid import Grid
 from agreement.files.layouts import Layout, layout
 from agreement.files.tables import study_of_tables
-from agreement.study import Study
+from agreement.study import Drawing, Study
 from agreement.wording import listed
 from ls_bridge.config import parse_config
 from ls_bridge.errors import InputError
@@ -114,6 +114,17 @@ def _as_flat(study: Study, *, guessed: bool) -> Study:
             f"Answers are from {names}; other columns are taken as task data. If that is wrong, give --config."
         )
     return replace(study, bases=dict.fromkeys(study.excerpts), notes=(*notes, *study.notes))
+
+
+def read_boxes(path: Path) -> Drawing:
+    """The boxes of one COCO file, whether or not it names raters."""
+    from agreement.files.coco import parse_coco, study_of_coco
+
+    with _blaming(str(path)):
+        file = _parse(path)
+        if not (isinstance(file, _RegionFile) and file.is_coco):
+            raise InputError("It is not COCO: an object with images, annotations and categories.")
+        return study_of_coco(path.name, {path.stem: parse_coco(file.entry)}, "box", compared=False).drawings[0]
 
 
 @contextmanager

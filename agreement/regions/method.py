@@ -50,7 +50,7 @@ class Kalos:
     difficulty: dict[Any, Figures] = field(repr=False)
     self_consistency: dict[Any, Estimate] = field(repr=False)
     units: Answers = field(repr=False)
-    """What each annotator says of each unit. A unit bears the name of its task, and the last label stands for NO_OBJECT."""
+    """What each annotator says of each unit. A unit bears its task's name, and the last label is NO_OBJECT."""
     unit_of: Codes = field(repr=False)
     """For each region, in the order of the input, its item in `units`; -1 if it was not compared."""
 

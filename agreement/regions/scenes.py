@@ -122,6 +122,6 @@ def _sorted(key: Floats, further: list[NDArray[np.number]]) -> Codes:
 def _refuse(regions: Regions, counts: Codes | Floats, limit: int, what: str) -> None:
     if counts.max(initial=0) > limit:
         raise InputError(
-            f"Task {regions.items[counts.argmax()]} has {int(counts.max()):,} {what}, and the limit is {limit:,}. "
+            f"Task {regions.items[int(counts.argmax())]} has {int(counts.max()):,} {what}, and the limit is {limit:,}. "
             "Split that task, or leave it out."
         )

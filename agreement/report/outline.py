@@ -102,7 +102,7 @@ def _confusions(control: ControlReport, most: int) -> Table:
         if len(control.labels) > 2
     ]
     if isinstance(control, RegionReport):
-        counts, now = "Objects", control.class_alpha and control.class_alpha.value
+        counts, now = "Objects", control.class_alpha.value if control.class_alpha else None
         about = f"Share: their part of all disagreement on classes. Alpha on classes alone is {number(now)} now."
     else:
         counts, now = "Tasks", control.estimates["krippendorff_alpha"].value

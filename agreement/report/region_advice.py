@@ -73,7 +73,7 @@ def explanation(report: RegionReport) -> str | None:
     """Where alpha gives another impression than the three parts do, and why."""
     alpha, pooled = (report.estimates[name].value for name in ("kalos_mean", "kalos_global"))
     reasons = []
-    drawn, half = report.without_empty.mean.value, report.at_half_iou and report.at_half_iou.mean.value
+    drawn, half = report.without_empty.mean.value, report.at_half_iou.mean.value if report.at_half_iou else None
     if alpha is None or drawn is None or report.found.value is None:
         return None
     if alpha - drawn >= _NOTABLE / 2:

@@ -79,7 +79,7 @@ def region_report(
         placed=found.parts.placed,
         empty_items=found.mean.n - found.without_empty.mean.n,
         without_empty=Step(found.threshold, found.without_empty.mean, found.without_empty.pooled),
-        at_half_iou=half and Step(0.5, half.mean, half.pooled),
+        at_half_iou=Step(0.5, half.mean, half.pooled) if half else None,
         sensitivity=tuple(Step(step, score.mean, score.pooled) for step, score in found.sensitivity.items()),
         tau=calibration.tau,
         ks=calibration.ks,
@@ -125,7 +125,7 @@ def _notes(study: Study, report: RegionReport, regions: Regions) -> Iterator[str
         lack = "with no joint marked" if shapes.geometry == "keypoints" else "with no extent, which overlap nothing"
         yield f"Kept: {counted(flat, 'region')} {lack}."
     if shapes.mended:
-        yield f"Mended: {counted(shapes.mended, 'outline')} that crossed or touched itself. All that it encloses counts."
+        yield f"Mended: {counted(shapes.mended, 'outline')} that crossed or touched itself. All it encloses counts."
     bounds = shapes.bounds[:, regions.shape]
     if shapes.geometry != "span" and (off := int(((bounds < -_SLACK) | (bounds > 1 + _SLACK)).any(axis=0).sum())):
         yield f"Kept as drawn: {counted(off, 'region')} reaching off the image."
@@ -142,7 +142,12 @@ def _with_team(report: RegionReport, found: Kalos, caption: Callable[[int], str]
             (str(name), own, found.vitality[name].mean if by_task else found.vitality[name].pooled)
             for name, own in found.with_others.items()
         ]
-        report = replace(report, people=team.ranked_people(standings))
+        # Someone who got the hard tasks agrees less too, but the team does no better without them.
+        people = (
+            replace(person, stands_out=person.stands_out and (person.vitality or 0) < 0)
+            for person in team.ranked_people(standings)
+        )
+        report = replace(report, people=tuple(people))
     if report.annotators < 4 or found.pooled.value is None:
         return report
     units, distance = found.units, Nominal(len(found.units.labels))
@@ -163,7 +168,8 @@ def _with_classes(report: RegionReport, found: Kalos, drawing: Drawing, study: S
         return report
     confusions = tuple(
         Confusion(
-            *(drawing.caption(units.labels[label]) for label in (row.first, row.second)),
+            drawing.caption(units.labels[row.first]),
+            drawing.caption(units.labels[row.second]),
             row.items,
             row.share,
             row.merged,

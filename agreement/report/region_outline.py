@@ -37,7 +37,7 @@ def figures(control: RegionReport) -> list[Figure]:
 
 def matching(control: RegionReport) -> str:
     """When two regions count as one object, and where that rule comes from."""
-    rule = f"Two regions can be one object when their {SIMILARITIES[control.similarity]} is at least {control.threshold:g}."
+    rule = f"Two regions can match when their {SIMILARITIES[control.similarity]} is at least {control.threshold:g}."
     if control.threshold_from == "setting":
         return f"{rule} You set this threshold."
     if control.threshold_from == "calibration":

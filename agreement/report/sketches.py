@@ -55,5 +55,5 @@ def sketch(drawing: Drawing, regions: Regions, item: int, disputed: NDArray[np.b
 
 def _path(ring: Floats) -> str:
     if len(ring) == 1:
-        ring = ring + [[-3, 0], [0, -3], [3, 0], [0, 3]]
+        ring = ring + np.array([[-3, 0], [0, -3], [3, 0], [0, 3]])
     return "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in ring[:: len(ring) // _MOST_POINTS + 1].tolist()) + "Z"

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from backend.cli import agree, connection, consensus, demo, serve, status
+from backend.cli import agree, connection, consensus, demo, noise, serve, status
 from ls_bridge.errors import LabelproofError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(connection.doctor)
 app.command()(status.status)
 app.command()(agree.agree)
 app.command()(consensus.consensus)
+app.command()(noise.noise)
 
 
 def main() -> None:

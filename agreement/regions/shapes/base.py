@@ -63,7 +63,7 @@ def touching(boxes: Floats, one: Codes, other: Codes) -> Codes:
     left, top, right, bottom = boxes
     near = np.flatnonzero((top[one] <= bottom[other]) & (top[other] <= bottom[one]))
     one, other = one[near], other[near]
-    return near[(left[one] <= right[other]) & (left[other] <= right[one])]
+    return near[np.flatnonzero((left[one] <= right[other]) & (left[other] <= right[one]))]
 
 
 def enclosing(boxes: Floats, owner: Codes, owners: int) -> Floats:
@@ -107,7 +107,8 @@ class Remembered:
             places = np.searchsorted(self._keys, new)
             self._values = np.insert(self._values, places, self._function(new >> 32, new & 0xFFFFFFFF))
             self._keys = np.insert(self._keys, places, new)
-        return self._values[np.searchsorted(self._keys, keys)]
+        values: Floats = self._values[np.searchsorted(self._keys, keys)]
+        return values
 
 
 def _centroid(one: Floats, other: Floats) -> Floats:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from agreement.coding import Codes, Floats
-from agreement.regions.shapes.base import Shapes, coordinates
+from agreement.regions.shapes.base import Geometry, Shapes, coordinates
 
 
 class Boxes(Shapes):
-    geometry = "box"
+    geometry: Geometry = "box"
 
     def __init__(self, boxes: Sequence[Any] | Floats) -> None:
         x, y, width, height = coordinates(boxes, (len(boxes), 4), "A box is x, y, width and height.").T
