@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from agreement.coding import Codes, Floats, distinct, tally, total
-from agreement.estimate import Estimate, undefined
+from agreement.estimate import Z95, Estimate, undefined
 from agreement.intervals import Chance, Terms, estimates
 from agreement.regions.scenes import Scenes
 from agreement.regions.shapes.base import share
@@ -67,7 +68,7 @@ def means(scores: Floats, group: Codes, groups: int, weight: Floats | None = Non
     """Each group's mean of scores that can't exceed 1."""
     ones, each = np.ones(len(scores)), np.ones(groups)
     terms = Terms(group, 1 - scores, ones, ones if weight is None else weight, ones)
-    return estimates(terms, Chance(each, 0 * each, each), np.bincount(group, minlength=groups), floor=floor)
+    return _estimates(terms, Chance(each, 0 * each, each), floor)
 
 
 def mean(scores: Floats) -> Estimate:
@@ -99,5 +100,23 @@ def pooled(counts: Tally, keep: NDArray[np.bool_], group: Codes | None = None, g
     pull = 2 * unlike / weight - expected[own]
     spread = share(total(own, weight * (pull - expected[own]) ** 2, groups), values)
     terms = Terms(own, counts.disagreement[rows] / weight, pull, weight, np.ones(len(rows)))
-    found = estimates(terms, Chance(expected, spread, np.ones(groups)), np.bincount(own, minlength=groups))
+    found = _estimates(terms, Chance(expected, spread, np.ones(groups)), -1)
     return [undefined(ALL_ALIKE, each.n) if each.value is None and each.n else each for each in found]
+
+
+def _estimates(terms: Terms, chance: Chance, floor: float) -> list[Estimate]:
+    """Tasks score on a sliding scale, so a few that score alike don't rule out worse ones that were not met.
+
+    Each interval therefore reaches at least as low as it would with one more task of no agreement.
+    """
+    groups, group = len(chance.expected), terms.group
+    tasks, weights = np.bincount(group, minlength=groups), total(group, terms.weight, groups)
+    apart = share(total(group, terms.weight * terms.apart, groups), weights * chance.expected)
+    residual = terms.weight * (terms.apart - apart[group] * terms.pull) * share(tasks, weights * chance.expected)[group]
+    drop = np.minimum(1, 1 - apart - floor)
+    reach = (drop + Z95 * np.sqrt(total(group, residual**2, groups) + drop**2)) / (tasks + 1)
+    lowest = np.maximum(floor, 1 - apart - reach).tolist()
+    return [
+        each if each.low is None else replace(each, low=min(each.low, low))
+        for each, low in zip(estimates(terms, chance, tasks, floor=floor), lowest, strict=True)
+    ]

@@ -58,7 +58,7 @@ def calibrate(regions: Regions, similarity: Similarity | None, seed: int) -> Cal
         reason = "regions of different tasks never overlap, so there is no level of chance to measure"
     else:
         tau = _crossing(_density(observed, samples[0].among), _density(chance, samples[1].among))
-        reason = "most regions have no partner at all"
+        reason = "so many regions have no partner that people's distances peak where those of chance do"
     bars = (np.histogram(sample, _BARS, (0, 1))[0] / len(sample) for sample in (observed, chance))
     return Calibration(similarity, tau, None if tau else reason, ks, tasks, *(tuple(bar.tolist()) for bar in bars))
 

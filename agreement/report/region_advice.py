@@ -147,4 +147,4 @@ def _parts(report: RegionReport) -> list[_Part]:
 
 
 def _is_strict(report: RegionReport) -> bool:
-    return report.similarity == "iou" and report.threshold > 0.5
+    return report.threshold > (0.75 if report.similarity in ("giou", "keypoints") else 0.5)

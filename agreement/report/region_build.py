@@ -91,8 +91,9 @@ def region_report(
         ),
     )
     report = replace(report, notes=(*drawing.notes, *_notes(study, report, whole)))
+    details = [_by_object(study, found, question) for question in drawing.details]
     if not report.regions:
-        return report, []
+        return report, details
 
     def caption(label: int) -> str:
         return drawing.caption(found.units.labels[label])
@@ -103,7 +104,6 @@ def region_report(
     disputed = tuple(_disputed(study, drawing, regions, found, codes, judge_people))
     report = replace(report, disputed_items=len(worst), disagreements=disputed)
     report = replace(report, headline=region_advice.headline(report), explanation=region_advice.explanation(report))
-    details = [_by_object(study, found, question) for question in drawing.details]
     return replace(report, steps=region_advice.steps(report)), details
 
 

@@ -66,5 +66,7 @@ def box_tasks(users: Sequence[int], pictures: int) -> list[dict[str, Any]]:
         value = box_value(left, top, right - left, bottom - top) | {"rectanglelabels": [boxes.labels[code]]}
         about = {"id": f"box-{number}", "from_name": "shapes", "to_name": "image", "type": "rectanglelabels"}
         size = {"original_width": _WIDTH, "original_height": _HEIGHT, "image_rotation": 0}
-        tasks[boxes.item[sheet]]["annotations"][boxes.annotator[sheet]]["result"].append(about | size | {"value": value})
+        tasks[boxes.item[sheet]]["annotations"][boxes.annotator[sheet]]["result"].append(
+            about | size | {"value": value}
+        )
     return tasks

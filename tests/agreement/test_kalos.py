@@ -205,3 +205,9 @@ def test_fusing_keeps_what_half_found_with_the_class_that_most_gave():
     cat, alone = fuse(Regions.from_rows([*rows, (1, "c", "cat", ELSEWHERE), (2, "a", "dog", SQUARE)]))
     assert (cat.label, cat.support, cat.box) == ("cat", 1, pytest.approx((0.11, 0.1, 0.2, 0.2)))
     assert (alone.item, alone.label) == (2, "dog")
+
+
+def test_a_few_tasks_that_score_alike_leave_the_interval_wide():
+    rows = [(task, name, "x", box) for task in range(3) for name, box in (("a", SQUARE), ("a", ELSEWHERE), ("b", SQUARE))]
+    found = kalos(Regions.from_rows(rows)).parts.found
+    assert found.low < 0.3 < found.value < 0.85 < found.high

@@ -107,7 +107,8 @@ def test_every_format_gives_the_same_for_every_control(labelproof, saved, lead, 
     # The flat formats write a short typed line just as they write a choice.
     unknowable = [] if with_config or kind == "JSON" else ["gist"]
     check_alphas({control["name"]: control for control in report["controls"]}, answers, but=unknowable)
-    assert [control["name"] for control in report["unscored"]] == ["spans"]
+    (spans,) = (control for control in report["controls"] if control["name"] == "spans")
+    assert (spans["geometry"], spans["found"]["value"], report["unscored"]) == ("span", 1, [])
 
 
 def test_the_command_reads_a_project_and_posts_with_no_backend(labelproof, monkeypatch, ls_url, token, every_control):
@@ -212,10 +213,10 @@ def test_different_uploads_of_one_name_are_not_guessed_at(labelproof, saved):
     )
 
 
-def test_real_exports_of_regions_name_what_is_not_scored(labelproof, shared):
+def test_real_exports_of_regions_are_read_whole(labelproof, shared):
     files = sorted((shared / "data/label-studio-exports").glob("*.json"))
     assert files
     for path in files:
         report = json.loads(labelproof("agree", path, "--json").out)
-        assert report["unscored"]
-        assert report["summary"].startswith("Nothing here can be scored")
+        assert any("kalos_mean" in control["estimates"] for control in report["controls"])
+        assert "can't be read" not in json.dumps(report)

@@ -200,12 +200,12 @@ def test_a_project_with_no_overlap_is_told_how_to_get_some(client, labelled):
 
 
 def test_a_config_with_nothing_to_score_says_so_and_may_gain_controls_later(client):
-    boxes = '<Image name="image" value="$image"/><RectangleLabels name="box" toName="image"><Label value="car"/>'
-    project = client.create_project("Boxes", f"<View>{boxes}</RectangleLabels></View>")
-    assert publish(client, project, []).summary.startswith("Nothing here can be scored: add a Choices")
+    boxes = '<Video name="image" value="$image"/><VideoRectangle name="box" toName="image"/>'
+    project = client.create_project("Boxes", f"<View>{boxes}</View>")
+    assert publish(client, project, []).summary.startswith("Nothing here can be scored: add a control")
     assert "Not scored: <b>box</b>" in posted(client, project)[0].data["panel"]
 
     more = '<Rating name="sharp" toName="image"/><Number name="cars" toName="image"/>'
-    client.update_project(project.id, label_config=f"<View>{boxes}</RectangleLabels>{more}</View>")
+    client.update_project(project.id, label_config=f"<View>{boxes}{more}</View>")
     publish(client, client.project(project.id), [])
     assert posted(client, project)[1] == {"tasks": 0, "tasks_2": 0}
