@@ -132,6 +132,8 @@ def _content(task: Task) -> bytes:
 
 def _excerpt(task: Task, config: LabellingConfig) -> str:
     text = results.shown_text(task.data, config.fields) or results.shown_text(task.data, _own_data(task))
+    if text.startswith("data:") and ";base64," in text[:_EXCERPT]:
+        return ""  # a picture or a sound, spelled out
     words = " ".join(text[: 2 * _EXCERPT].split())
     return words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}…"
 

@@ -24,7 +24,7 @@ Id = int | str
 
 _FIELDS = {"keypoints": "keypoints", "polygon": "segmentation", "box": "bbox"}
 _FOLDER_AND_UPLOAD = re.compile(r"^(?:.*[/\\])?(?:[0-9a-f]{8}-)?")
-_MOST_PIXELS = 2**32
+_LONGEST_SIDE = 250_000
 
 
 class _Image(Struct, gc=False):
@@ -188,7 +188,9 @@ def _shapes(rows: Sequence[_Annotation], geometry: str, sizes: Floats) -> Shapes
 def _runs(mask: _Mask) -> Runs:
     height, width = mask.size
     counts = _unpacked(mask.counts) if isinstance(mask.counts, str) else mask.counts
-    if min(counts, default=0) < 0 or min(mask.size) < 1 or not sum(counts) <= height * width <= _MOST_PIXELS:
+    if not all(0 < side <= _LONGEST_SIDE for side in mask.size):
+        raise InputError(f"A run-length mask's sides must be from 1 to {_LONGEST_SIDE:,}, not {height} × {width}.")
+    if min(counts, default=0) < 0 or sum(counts) > height * width:
         raise InputError(f"The counts of a run-length mask do not fit its size, {height} × {width}.")
     return Runs(np.cumsum(counts[: len(counts) // 2 * 2], dtype=np.int64), width, height)
 

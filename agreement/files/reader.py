@@ -113,7 +113,8 @@ def _as_flat(study: Study, *, guessed: bool) -> Study:
         notes.append(
             f"Answers are from {names}; other columns are taken as task data. If that is wrong, give --config."
         )
-    return replace(study, bases=dict.fromkeys(study.excerpts), notes=(*notes, *study.notes))
+    drawings = tuple(replace(drawing, write=None) for drawing in study.drawings)
+    return replace(study, drawings=drawings, bases=dict.fromkeys(study.excerpts), notes=(*notes, *study.notes))
 
 
 def read_boxes(path: Path) -> Drawing:

@@ -8,10 +8,12 @@ import numpy as np
 
 from agreement.coding import Codes, Floats
 from agreement.regions.scenes import Scenes
+from ls_bridge.errors import InputError
 
 Matcher = Literal["greedy", "hungarian", "agglomerative"]
 
 _UNLINKED = 1e6
+_LARGEST_TANGLE = 5000
 
 
 def greedy(scenes: Scenes) -> Codes:
@@ -52,6 +54,11 @@ def _by_component(solve: Callable[[Floats, Codes], Codes], scenes: Scenes) -> Co
     of_link = component[scenes.one]
     members, links = np.argsort(component, kind="stable"), np.argsort(of_link, kind="stable")
     size, linked = np.bincount(component), np.bincount(of_link, minlength=count)
+    if size.max() > _LARGEST_TANGLE:
+        raise InputError(
+            f"{size.max():,} regions are linked in one tangle, and this matcher's limit is {_LARGEST_TANGLE:,}. "
+            "Use the greedy matcher."
+        )
     first_member, first_link = np.cumsum(size) - size, np.cumsum(linked) - linked
     unit: Codes = members[first_member][component]
     place = np.argsort(members) - first_member[component]

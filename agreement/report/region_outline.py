@@ -46,6 +46,6 @@ def matching(control: RegionReport) -> str:
 
 
 def dispute(task: DisputedTask) -> str:
-    faults = [f"{task.missed:,} not marked by all"] if task.missed else []
+    faults = [f"{task.missed:,} not matched by all"] if task.missed else []
     faults += [f"{task.misclassed:,} classed differently"] if task.misclassed else []
     return f"{counted(task.objects, 'object')}: {', '.join(faults)}"

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from agreement.coding import Floats
+from agreement.coding import Floats, total
 from agreement.regions import Regions
 from agreement.report.records import Layer, Sketch, Stroke
 from agreement.study import Drawing
@@ -20,7 +20,11 @@ def sketch(drawing: Drawing, regions: Regions, item: int, disputed: NDArray[np.b
     first, count, shapes = regions.first_sheet[item], regions.size[item], regions.shapes
     start = regions.first_region[first]
     shown = np.argsort(~disputed, kind="stable")[:_MOST_STROKES]
-    seats = regions.sheet[start + shown] - first
+    sheet = regions.sheet[start : start + len(disputed)] - first
+    # Without names, the order of the layers must not give them away.
+    place = total(sheet, shapes.bounds[:, regions.shape[start : start + len(disputed)]].sum(axis=0), count)
+    order = np.arange(count) if named else np.argsort(place)
+    seats = np.argsort(order)[sheet[shown]]
     outlines = [shapes.outline(row) for row in regions.shape[start + shown].tolist()]
     bounds = shapes.bounds[:, regions.shape[start + shown]]
     low, high = bounds[:2].min(axis=1), bounds[2:].max(axis=1)
@@ -38,15 +42,10 @@ def sketch(drawing: Drawing, regions: Regions, item: int, disputed: NDArray[np.b
         path = "".join(_path(ring * scale + shift) for ring in rings[:_MOST_POINTS] if len(ring))
         label = drawing.caption(regions.labels[regions.label[start + place]])
         strokes[seat].append(Stroke(path, label, bool(disputed[place])))
-    sheets = range(first, first + count)
     layers = [
-        Layer(
-            str(regions.annotators[regions.annotator[sheet]]) if named else None, int(regions.drawn[sheet]), tuple(own)
-        )
-        for sheet, own in zip(sheets, strokes, strict=True)
+        Layer(str(regions.annotators[regions.annotator[row]]) if named else None, int(regions.drawn[row]), tuple(own))
+        for row, own in zip(first + order, strokes, strict=True)
     ]
-    # Unnamed layers must not stand in the order of the names either.
-    layers = layers if named or shapes.geometry == "span" else sorted(layers, key=lambda layer: -layer.regions)
     return Sketch(
         _path(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * scale + shift) if shapes.geometry != "span" else "",
         tuple(layers),

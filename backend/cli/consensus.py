@@ -90,7 +90,7 @@ def _write_fused(drawing: "Drawing", out: Path) -> None:
     from agreement.wording import counted
 
     if drawing.write is None:
-        raise InputError("Regions can be fused from Label Studio exports and from COCO. Convert these to COCO.")
+        raise InputError("Regions are fused from Label Studio's full JSON export or from COCO. Give one of those.")
     if out.suffix.lower() != ".json":
         raise InputError("Fused regions are written as JSON, so give --out a name that ends in .json.")
     fused = fuse(drawing.regions, similarity=drawing.similarity, threshold=drawing.threshold)

@@ -17,7 +17,6 @@ TITLE = "Shapes (generated)"
 
 _DESCRIPTION = "The pictures are generated, and the boxes are by simulated annotators."
 _WIDTH, _HEIGHT = 800, 600
-_PICTURES = 60
 _COLUMNS, _ROWS = 4, 3
 _ROUNDING = {"square": 0, "rounded": 0.25, "disc": 0.5}
 _COLOURS = ("#3b7dd8", "#e0793a", "#4aa564", "#a85bb5")
@@ -28,18 +27,18 @@ _CONFIG = (
 )
 
 
-def box_panel(client: Client, users: Sequence[int]) -> str:
+def box_panel(client: Client, users: Sequence[int], pictures: int = 40) -> str:
     """Make the project unless it is there, post its report, and return the panel's address."""
     earlier = [found for found in client.projects() if (found.title, found.description) == (TITLE, _DESCRIPTION)]
     project = earlier[0] if earlier else client.create_project(TITLE, _CONFIG, description=_DESCRIPTION)
     if not earlier:
-        client.import_tasks(project.id, box_tasks(users, _PICTURES))
+        client.import_tasks(project.id, _tasks(users, pictures))
     copy = TasksInMemory()
     sync(client, project.id, copy, Position())
     return sidecar.publish(client, project, copy.tasks.values()).url
 
 
-def box_tasks(users: Sequence[int], pictures: int) -> list[dict[str, Any]]:
+def _tasks(users: Sequence[int], pictures: int) -> list[dict[str, Any]]:
     """Tasks to import, each with an annotation from every user."""
     random = np.random.default_rng(0)
     rows: list[tuple[int, str, str, tuple[float, ...]]] = []

@@ -15,6 +15,7 @@ from backend.connecting import connect
 from backend.data_folder import DataFolder
 from backend.demo.accounts import log_in, personal_access_token, sign_up
 from backend.demo.annotators import SimulatedAnnotator, work_together
+from backend.demo.boxes import box_panel
 from backend.demo.label_studio import LEAD, free_port, installation, label_studio
 from backend.demo.mails import TEAMS, Example, generate_mails
 from backend.demo.own_data import read_examples
@@ -46,6 +47,8 @@ class Demo:
     settings: Settings
     project: Project
     status: Status
+    boxes: str | None
+    """The address of the box project's panel."""
 
 
 def material(data: Path | None) -> Material:
@@ -116,7 +119,10 @@ def running_demo(
             finished = time.time()
             wait_until(lambda status: status.synced_at and status.synced_at.timestamp() > finished + 1)
             status = wait_until(lambda status: status.panel_is_current)
-        yield Demo(settings, project, status)
+        with console.status("Adding a project of boxes."):
+            simulated = [user.id for user in client.users() if user.email.startswith("simulated-")]
+            boxes = box_panel(client, simulated) if len(simulated) > 1 else None
+        yield Demo(settings, project, status, boxes)
 
 
 def _simulate(client: Client, project: Project, examples: Sequence[Example], answers: int, console: Console) -> None:

@@ -208,6 +208,15 @@ def test_fusing_keeps_what_half_found_with_the_class_that_most_gave():
 
 
 def test_a_few_tasks_that_score_alike_leave_the_interval_wide():
-    rows = [(task, name, "x", box) for task in range(3) for name, box in (("a", SQUARE), ("a", ELSEWHERE), ("b", SQUARE))]
+    rows = [
+        (task, name, "x", box) for task in range(3) for name, box in (("a", SQUARE), ("a", ELSEWHERE), ("b", SQUARE))
+    ]
     found = kalos(Regions.from_rows(rows)).parts.found
     assert found.low < 0.3 < found.value < 0.85 < found.high
+
+
+def test_a_tangle_too_large_for_a_matrix_is_left_to_greedy():
+    chain = Regions.from_rows([(1, start % 2, "x", (start, start + 3)) for start in range(5002)], "span")
+    assert kalos(chain, threshold=0.5, thresholds=()).parts.found.value > 0.99
+    with pytest.raises(InputError, match="5,002 regions"):
+        kalos(chain, threshold=0.5, matcher="agglomerative")

@@ -82,7 +82,7 @@ def every_control(client, account):
 
 
 def check_alphas(controls, answers, but=()):
-    assert controls.keys() == CONTROLS.keys()
+    assert controls.keys() == {*CONTROLS, "spans"}
     for name in CONTROLS.keys() - set(but):
         scale = CONTROLS[name][2]
         table = [[given[0] for given in row] for row in answers[name]] if name in ("topic", "gist") else answers[name]

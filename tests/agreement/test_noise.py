@@ -22,10 +22,15 @@ FLAWLESS = NoiseModel(miss=(-50, 0), ghosts=0, split=0, merge=0, swap=0, shift=S
 def clean_rows(images=150):
     random = np.random.default_rng(0)
     return [
-        (image, "truth", str(random.choice(["car", "van", "dog"])), (x, random.uniform(0, 0.8), *random.uniform(0.06, 0.2, 2)))
+        (
+            image,
+            "truth",
+            str(random.choice(["car", "van", "dog"])),
+            (x, random.uniform(0, 0.8), *random.uniform(0.06, 0.2, 2)),
+        )
         for image in range(images)
         for x in (0, 0.25, 0.5, 0.75)
-    ]  # fmt: skip
+    ]
 
 
 CLEAN = Regions.from_rows(clean_rows())
@@ -77,14 +82,16 @@ def test_the_defaults_are_those_of_the_pedestrians(shared):
 def test_neighbours_merge_and_a_split_box_covers_the_whole():
     pair = Regions.from_rows([(1, "truth", "car", (x, 0.1, 0.2, 0.1)) for x in (0.1, 0.3)])
     merged, split = (simulate(pair, 1, model=replace(FLAWLESS, **{error: 1})) for error in ("merge", "split"))
-    assert merged.regions.shapes.bounds.T == pytest.approx(np.array([[0.1, 0.1, 0.5, 0.2]]))
+    assert pytest.approx(np.array([[0.1, 0.1, 0.5, 0.2]])) == merged.regions.shapes.bounds.T
     assert (sorted(split.origin), split.regions.shapes.area.sum()) == ([0, 0, 1, 1], pytest.approx(0.04))
 
 
 def test_ghosts_are_the_proposals_that_show_no_clean_box():
     true, stray = (0.1, 0.1, 0.2, 0.2), (0.6, 0.6, 0.1, 0.1)
     proposals = Regions.from_rows([(1, "detector", "car", box) for box in (true, stray)])
-    drawn = simulate(Regions.from_rows([(1, "truth", "car", true)]), model=replace(FLAWLESS, ghosts=3), proposals=proposals)
+    drawn = simulate(
+        Regions.from_rows([(1, "truth", "car", true)]), model=replace(FLAWLESS, ghosts=3), proposals=proposals
+    )
     assert set(drawn.regions.shapes.bounds[0, drawn.origin < 0].round(9)) == {0.6}
 
 

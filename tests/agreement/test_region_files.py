@@ -50,7 +50,10 @@ def jittered(tasks, spread, seed=0):
     draw = random.Random(seed)
     places = ([(draw.uniform(0, 25) + 50 * side, draw.uniform(5, 70)) for side in (0, 1)] for _ in range(tasks))
     return [
-        [[box(draw.gauss(x, spread), draw.gauss(y, spread), label) for (x, y), label in zip(own, "ab", strict=True)] for _ in "12"]
+        [
+            [box(draw.gauss(x, spread), draw.gauss(y, spread), label) for (x, y), label in zip(own, "ab", strict=True)]
+            for _ in "12"
+        ]
         for own in places
     ]
 
@@ -82,12 +85,34 @@ def ellipse(across, down, rotation=0):
         (box(50, 20, height=10, rotation=90) | {"original_width": 200}, box(45, 20, width=5, height=40), 1),
         (ellipse(20, 10, 90), ellipse(10, 20), 1),
         (ellipse(20, 10), ellipse(10, 10), 0.5),
-        (item("polygonlabels", {"points": [[0, 0], [9, 0], [9, 9]]}), item("polygonlabels", {"points": [[0, 0], [9, 0], [9, 9], [0, 9]]}), 0.5),
+        (
+            item("polygonlabels", {"points": [[0, 0], [9, 0], [9, 9]]}),
+            item("polygonlabels", {"points": [[0, 0], [9, 0], [9, 9], [0, 9]]}),
+            0.5,
+        ),
         (brush(slice(0, 20)), brush(slice(10, 30)), 1 / 3),
         (item("labels", {"start": 0, "end": 4}), item("labels", {"start": 1, "end": 5}), 0.6),
         (
-            item("hypertextlabels", {"start": "/p[1]", "end": "/p[2]", "startOffset": 9, "endOffset": 1, "globalOffsets": {"start": 9, "end": 19}}),
-            item("hypertextlabels", {"start": "/p[1]", "end": "/p[1]", "startOffset": 9, "endOffset": 14, "globalOffsets": {"start": 9, "end": 14}}),
+            item(
+                "hypertextlabels",
+                {
+                    "start": "/p[1]",
+                    "end": "/p[2]",
+                    "startOffset": 9,
+                    "endOffset": 1,
+                    "globalOffsets": {"start": 9, "end": 19},
+                },
+            ),
+            item(
+                "hypertextlabels",
+                {
+                    "start": "/p[1]",
+                    "end": "/p[1]",
+                    "startOffset": 9,
+                    "endOffset": 14,
+                    "globalOffsets": {"start": 9, "end": 14},
+                },
+            ),
             0.5,
         ),
         (paragraphs(0, 2, 1, 4), paragraphs(1, 0, 1, 4), 4 / 10),
@@ -96,10 +121,18 @@ def ellipse(across, down, rotation=0):
             item("timeserieslabels", {"start": "2027-01-01 11:00", "end": "2027-01-01 14:00"}),
             0.75,
         ),
-        (item("labels", {"start": 0, "end": 2.5, "channel": 0}), item("labels", {"start": 0, "end": 2.5, "channel": 1}), None),
-        (item("keypointlabels", {"x": 10, "y": 10, "width": 1}), item("keypointlabels", {"x": 20, "y": 20, "width": 1}), 0.9),
+        (
+            item("labels", {"start": 0, "end": 2.5, "channel": 0}),
+            item("labels", {"start": 0, "end": 2.5, "channel": 1}),
+            None,
+        ),
+        (
+            item("keypointlabels", {"x": 10, "y": 10, "width": 1}),
+            item("keypointlabels", {"x": 20, "y": 20, "width": 1}),
+            0.9,
+        ),
     ],
-)  # fmt: skip
+)
 def test_each_kind_of_region_is_read(scored, first, second, overlap):
     control = scored(export([[first], [second]], data={"talk": [{"text": "Hello 😀"}]}), "--threshold", 0.1)
     assert control["placed"]["value"] == (overlap and pytest.approx(overlap, abs=1e-3))
@@ -142,8 +175,14 @@ def test_a_csv_export_gives_the_figures_of_the_json_export(agree, saved, scored)
     tasks = export(*jittered(12, 2), [[box()], []])
     with Path("in.csv").open("w", newline="") as file:
         rows = [
-            (task["id"], task["data"]["image"], row["completed_by"], 9 * task["id"] + row["completed_by"], row["created_at"])
-            + (json.dumps([part["value"] for part in row["result"]]) if row["result"] else "",)
+            (
+                task["id"],
+                task["data"]["image"],
+                row["completed_by"],
+                9 * task["id"] + row["completed_by"],
+                row["created_at"],
+                json.dumps([part["value"] for part in row["result"]]) if row["result"] else "",
+            )
             for task in tasks
             for row in task["annotations"]
         ]
@@ -156,7 +195,12 @@ def test_odd_regions_are_handled_and_counted(scored):
     flat, off = (item("polygonlabels", {"points": points}) for points in ([[1, 1]], [[90, 90], [120, 90], [99, 99]]))
     control = scored(export([[bow_tie, flat, off, item("polygonlabels", {"points": [["a"]]})], [bow_tie, off]]))
     assert control["found"]["value"] == pytest.approx(4 / 5)
-    for count in ("1 region that can't be read", "1 region with no extent", "2 outlines that", "2 regions reaching off"):
+    for count in (
+        "1 region that can't be read",
+        "1 region with no extent",
+        "2 outlines that",
+        "2 regions reaching off",
+    ):
         assert count in " ".join(control["notes"])
 
 
@@ -211,7 +255,9 @@ def test_the_geometry_of_a_coco_file_can_be_chosen(scored):
 
 
 def test_an_earlier_pass_is_no_second_vote(scored):
-    rows = [{"rater_id": name, "session_id": session, "bbox": [0, 0, 2, 2]} for name, session in [("ana", 10), ("ben", 1)]]
+    rows = [
+        {"rater_id": name, "session_id": session, "bbox": [0, 0, 2, 2]} for name, session in [("ana", 10), ("ben", 1)]
+    ]
     control = scored(coco(*rows, raters={"ana": [10, 2], "ben": [1]}))
     assert (control["estimates"]["kalos_mean"]["value"], control["annotators"]) == (1, 2)
     assert [(own["annotator"], own["alpha"]["value"]) for own in control["self_consistency"]] == [("ana", 0)]

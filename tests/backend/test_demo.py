@@ -74,6 +74,7 @@ def test_the_demo_serves_a_pre_labelled_task_and_stops_cleanly_on_ctrl_c(tmp_pat
                 said += line
             url, project = re.search(r"Project +(http://127\.0\.0\.1:\d+)/projects/(\d+)/data", said).groups()
             assert f"Panel     {url}/projects/" in said
+            assert f"Boxes     {url}/projects/" in said
             session = log_in(url, LEAD)
             task = session.post(f"/api/dm/actions?id=next_task&project={project}", json={}).json()
             assert task["predictions"][-1]["result"][0]["value"]["choices"][0] in TEAMS
