@@ -50,16 +50,16 @@ def drawings(
     """For the controls that draw regions. Of one annotator's ballots on a task, the last counts."""
     ballots = list({(ballot.task.id, ballot.annotator): ballot for ballot in ballots}.values())
     items = [[item for item in each.annotation.items if isinstance(item.get("value"), dict)] for each in ballots]
-    sizes = {
-        ballot.task.id: size
-        for ballot, own in zip(ballots, items, strict=True)
-        for item in own
-        if (size := results.image_size(item))
-    }
     found, unscored = [], []
     for control in controls:
         if _only_names_shapes(control, controls):
             continue
+        sizes = {
+            ballot.task.id: size
+            for ballot, own in zip(ballots, items, strict=True)
+            for item in own
+            if item.get("from_name") == control.name and (size := results.image_size(item))
+        }
         marks, unread = _marks(control, ballots, items, sizes)
         if any(mark.items[0].get("item_index") for mark in marks):
             unscored.append(Unscored(control.name, "Tasks of several images are not scored. Make a task of each."))

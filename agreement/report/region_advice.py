@@ -51,7 +51,7 @@ def headline(report: RegionReport) -> Headline:
         verdict, hedge = "too early to tell", f"So far: {verdict}."
         remedy = f"have two people answer about {5 * _FEWEST_TASKS - tasks} more tasks that hold something to mark"
     elif not settled:
-        hedge = "This is not yet certain: the intervals allow for good and for less so. More tasks would settle it."
+        hedge = "The intervals leave open whether this is good enough. More shared tasks would narrow them."
     shares = [
         f"{name} alike {number(part.value, True)}"
         for name, part in (("found", report.found), ("classed", report.classed))

@@ -143,11 +143,12 @@ def _with_team(report: RegionReport, found: Kalos, caption: Callable[[int], str]
             for name, own in found.with_others.items()
         ]
         # Someone who got the hard tasks agrees less too, but the team does no better without them.
-        people = (
-            replace(person, stands_out=person.stands_out and (person.vitality or 0) < 0)
+        lowering = {str(name) for name, own in found.vitality.items() if min(own.mean or 0, own.pooled or 0) < 0}
+        people = [
+            replace(person, stands_out=person.stands_out and person.name in lowering)
             for person in team.ranked_people(standings)
-        )
-        report = replace(report, people=tuple(people))
+        ]
+        report = replace(report, people=tuple(sorted(people, key=lambda person: not person.stands_out)))
     if report.annotators < 4 or found.pooled.value is None:
         return report
     units, distance = found.units, Nominal(len(found.units.labels))
