@@ -45,7 +45,7 @@ def demo(
             "",
             f"Project   {ready.settings.label_studio_url}/projects/{number}/data   (press Label All Tasks)",
             f"Panel     {ready.status.panel}",
-            *([f"Boxes     {ready.boxes}   (the panel of a second project)"] if ready.boxes else []),
+            f"Boxes     {ready.boxes}   (the panel of a second project)",
             f"Login     {LEAD}",
             f"Password  {PASSWORD}",
             f"Backend   {ready.settings.backend_url}",

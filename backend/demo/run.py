@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 from filelock import Timeout
 from rich.console import Console
 from rich.progress import Progress
@@ -47,7 +48,7 @@ class Demo:
     settings: Settings
     project: Project
     status: Status
-    boxes: str | None
+    boxes: str
     """The address of the box project's panel."""
 
 
@@ -113,22 +114,27 @@ def running_demo(
                 return status
 
             status = wait_until(lambda status: status.queue.ranking)
+        with console.status("Adding a project of boxes."):
+            sessions = _simulated_accounts(client)
+            boxes = box_panel(client, [user.id for user in client.users() if user.email.startswith("simulated-")])
         if not status.annotators:
-            _simulate(client, project, texts.examples, min(answers, len(texts.examples) // 2), console)
+            _simulate(sessions, project, texts.examples, min(answers, len(texts.examples) // 2), console)
         with console.status("Posting the panel."):
             finished = time.time()
             wait_until(lambda status: status.synced_at and status.synced_at.timestamp() > finished + 1)
             status = wait_until(lambda status: status.panel_is_current)
-        with console.status("Adding a project of boxes."):
-            simulated = [user.id for user in client.users() if user.email.startswith("simulated-")]
-            boxes = box_panel(client, simulated) if len(simulated) > 1 else None
         yield Demo(settings, project, status, boxes)
 
 
-def _simulate(client: Client, project: Project, examples: Sequence[Example], answers: int, console: Console) -> None:
+def _simulated_accounts(client: Client) -> list[httpx.Client]:
     existing = {user.email for user in client.users()}
     emails = [f"simulated-{number}@example.com" for number in range(1, _ANNOTATORS + 1)]
-    sessions = [(log_in if email in existing else sign_up)(client.url, email) for email in emails]
+    return [(log_in if email in existing else sign_up)(client.url, email) for email in emails]
+
+
+def _simulate(
+    sessions: Sequence[httpx.Client], project: Project, examples: Sequence[Example], answers: int, console: Console
+) -> None:
     team = simulated_team(sessions, project, examples, slip_rate=_SLIP_RATE, pause=0.3)
     with Progress(console=console, transient=True) as progress:
         bar = progress.add_task("Simulated annotators are labelling", total=answers)
