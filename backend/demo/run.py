@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 from filelock import Timeout
+from msgspec import structs
 from rich.console import Console
 from rich.progress import Progress
 
@@ -21,10 +22,13 @@ from backend.demo.label_studio import LEAD, free_port, installation, label_studi
 from backend.demo.mails import TEAMS, Example, generate_mails
 from backend.demo.own_data import read_examples
 from backend.demo.project import fill_project, labelling_config, simulated_team
+from backend.queue.overlap import IN_PLAY
 from backend.service import running_backend
-from backend.settings import Settings
+from backend.settings import ProjectSettings, Settings
 from backend.status import Status, read_status
 from backend.store.database import open_store
+from backend.store.mirror import Mirror
+from backend.store.schema import tasks
 from ls_bridge.client import Client
 from ls_bridge.errors import InputError, LabelproofError
 from ls_bridge.records import Project
@@ -32,6 +36,7 @@ from ls_bridge.records import Project
 _MAILS = 1000
 _ANNOTATORS = 3
 _SLIP_RATE = 0.03
+_MOST_CLOSING_TURNS = 6
 _PATIENCE_SECONDS = 300
 
 
@@ -88,42 +93,30 @@ def running_demo(
                 api_key=token,
                 data_dir=str(path),
                 encoder=encoder,
-                port=(own_port := free_port(9090)),
-                backend_url=f"http://127.0.0.1:{own_port}",
+                port=free_port(Settings().port),
             )
-            stack.enter_context(running_backend(settings))
-            earlier = [
-                found
-                for found in client.projects()
-                if (found.title, found.description) == (texts.title, texts.description)
-            ]
-            project = (
-                earlier[0]
-                if earlier
-                else fill_project(client, texts.title, texts.config, texts.examples, texts.description)
-            )
+            settings = structs.replace(settings, backend_url=stack.enter_context(running_backend(settings)))
+            project = _project(client, texts)
             connect(client, settings, project.id)
-            engine = open_store(folder)
-
-            def wait_until(condition: Callable[[Status], object]) -> Status:
-                deadline = time.monotonic() + _PATIENCE_SECONDS
-                while not condition(status := read_status(engine, project.id, settings.defaults, time.time())):
-                    if time.monotonic() > deadline:
-                        raise LabelproofError(f"The demo is stuck. {' '.join(status.problems)}")
-                    time.sleep(0.5)
-                return status
-
-            status = wait_until(lambda status: status.queue.ranking)
+            mirror = Mirror(open_store(folder), project, None, settings.defaults)
+            status = _wait_until(mirror, lambda status: status.queue.ranking)
         with console.status("Adding a project of boxes."):
             sessions = _simulated_accounts(client)
             boxes = box_panel(client, [user.id for user in client.users() if user.email.startswith("simulated-")])
         if not status.annotators:
-            _simulate(sessions, project, texts.examples, min(answers, len(texts.examples) // 2), console)
+            team = simulated_team(sessions, project, texts.examples, slip_rate=_SLIP_RATE, pause=0.3)
+            _simulate(team, mirror, min(answers, len(texts.examples) // 2), console)
         with console.status("Posting the panel."):
-            finished = time.time()
-            wait_until(lambda status: status.synced_at and status.synced_at.timestamp() > finished + 1)
-            status = wait_until(lambda status: status.panel_is_current)
+            _wait_for_a_round(mirror)
+            status = _wait_until(mirror, lambda status: status.panel_is_current)
         yield Demo(settings, project, status, boxes)
+
+
+def _project(client: Client, texts: Material) -> Project:
+    for project in client.projects():
+        if (project.title, project.description) == (texts.title, texts.description):
+            return project
+    return fill_project(client, texts.title, texts.config, texts.examples, texts.description)
 
 
 def _simulated_accounts(client: Client) -> list[httpx.Client]:
@@ -132,18 +125,28 @@ def _simulated_accounts(client: Client) -> list[httpx.Client]:
     return [(log_in if email in existing else sign_up)(client.url, email) for email in emails]
 
 
-def _simulate(
-    sessions: Sequence[httpx.Client], project: Project, examples: Sequence[Example], answers: int, console: Console
-) -> None:
-    team = simulated_team(sessions, project, examples, slip_rate=_SLIP_RATE, pause=0.3)
+def _simulate(team: Sequence[SimulatedAnnotator], mirror: Mirror, answers: int, console: Console) -> None:
     with Progress(console=console, transient=True) as progress:
         bar = progress.add_task("Simulated annotators are labelling", total=answers)
         work_together(team, answers, lambda: progress.advance(bar))
-        for annotator in team:
-            _finish_blind_tasks(annotator)
+        # They finish the audit tasks that are due, so that the user's first task is a pre-labelled one.
+        for _ in range(_MOST_CLOSING_TURNS):
+            _wait_for_a_round(mirror)
+            if not mirror.count(IN_PLAY, tasks.c.is_open):
+                break
+            for annotator in team:
+                annotator.take_turn()
 
 
-def _finish_blind_tasks(annotator: SimulatedAnnotator) -> None:
-    """So that the user's first task is a pre-labelled one."""
-    while (turn := annotator.take_turn()) and turn.suggested is None:
-        pass
+def _wait_for_a_round(mirror: Mirror) -> None:
+    now = time.time()
+    _wait_until(mirror, lambda status: status.synced_at and status.synced_at.timestamp() > now + 1)
+
+
+def _wait_until(mirror: Mirror, condition: Callable[[Status], object]) -> Status:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not condition(status := read_status(mirror.engine, mirror.project.id, ProjectSettings(), time.time())):
+        if time.monotonic() > deadline:
+            raise LabelproofError(f"The demo is stuck. {' '.join(status.problems)}")
+        time.sleep(0.5)
+    return status
