@@ -13,6 +13,9 @@ class Lane(StrEnum):
     UNCERTAIN = "uncertain"
     RANDOM = "random"
     AUDIT = "audit"
+    PILOT = "pilot"
+    RECHECK = "recheck"
+    CANARY = "canary"
 
 
 def content_of(text: str) -> int:

@@ -7,18 +7,19 @@ from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, and_, exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from active_learning.classifier import fit
 from active_learning.encoders import Encoder, Vectors
-from active_learning.lanes import Lane
+from active_learning.selection import select as select_tasks
 from active_learning.uncertainty import MEASURES, Uncertainty
 from backend.question import Question, Reading
 from backend.settings import ProjectSettings
 from backend.store import models, schema
 from backend.store.mirror import Mirror
 from backend.store.models import Model
-from backend.store.schema import answers, tasks
+from backend.store.schema import tasks
+from backend.store.votes import Vote, training_votes
 from ls_bridge.records import Task
 
 _ENCODING_STEP = 50
@@ -28,9 +29,6 @@ _SCORING_STEP = 4096
 _YOUNG_BELOW = 50
 _YOUNG_RETRAIN_EVERY = 5
 _PAUSE_SECONDS = 60
-
-Vote = tuple[int, int, int, str]
-"""Task, annotation, content and label."""
 
 
 class Learner:
@@ -96,7 +94,22 @@ class Learner:
     def likeliest(self, model: Model, content: int) -> str:
         return self.question.control.labels[model.classifier.probabilities(self._stack([content])).argmax()]
 
-    def uncertainty(self, model: Model, contents: Sequence[int]) -> Uncertainty:
+    def most_useful(
+        self, model: Model, contents: Sequence[int], in_random_lane: Sequence[bool], known: Sequence[int], size: int
+    ) -> list[int]:
+        """The places in `contents` of the tasks to label next. `known` contents are answered or queued already."""
+        chosen = select_tasks(
+            self._uncertainty(model, contents),
+            np.array(contents, dtype=np.int64),
+            np.array(in_random_lane, dtype=bool),
+            size=size,
+            random_share=self._settings.random_share / (1 - self._settings.audit_share),
+            known=np.array(known, dtype=np.int64),
+            rng=np.random.default_rng([model.number, len(known)]),
+        )
+        return [int(place) for place in chosen]
+
+    def _uncertainty(self, model: Model, contents: Sequence[int]) -> Uncertainty:
         measure = MEASURES[self._settings.uncertainty]
         steps = (contents[start : start + _SCORING_STEP] for start in range(0, len(contents), _SCORING_STEP))
         return np.concatenate([measure(model.classifier.probabilities(self._stack(step))) for step in steps])
@@ -118,31 +131,22 @@ class Learner:
 
     def _train(self, votes: Sequence[Vote]) -> Model:
         place = {label: index for index, label in enumerate(self.question.control.labels)}
-        voters = Counter(task for task, *_ in votes)
+        voters = Counter(vote.task for vote in votes)
         classifier = fit(
             self._names,
-            self._stack([content for *_, content, _ in votes]),
-            np.array([place[label] for *_, label in votes], dtype=np.intp),
-            np.array([1 / voters[task] for task, *_ in votes]),  # a task counts once, however many answered it
+            self._stack([vote.content for vote in votes]),
+            np.array([place[vote.label] for vote in votes], dtype=np.intp),
+            np.array(
+                [vote.weight / voters[vote.task] for vote in votes]
+            ),  # a task counts once, however many answered it
         )
         basis = self.question.basis(self._key)
         return models.save_model(self._mirror.engine, self._mirror.project.id, basis, classifier, len(voters))
 
     def _votes(self) -> set[Vote]:
-        query = (
-            select(answers.c.task, answers.c.annotation, tasks.c.content, answers.c.label, tasks.c.lane)
-            .join(tasks, and_(tasks.c.project == answers.c.project, tasks.c.id == answers.c.task))
-            .where(answers.c.project == self._mirror.project.id, answers.c.label.in_(self.question.control.labels))
-        )
-        with self._mirror.engine.connect() as connection:
-            rows = connection.execute(query).all()
-        # A copy of an answered audit task would leak the test set just as the task would.
-        set_aside = {row.content for row in rows if row.lane == Lane.AUDIT}
-        return {
-            (task, annotation, content, label)
-            for task, annotation, content, label, _ in rows
-            if content in self._vectors and content not in set_aside
-        }
+        labels = set(self.question.control.labels)
+        votes = training_votes(self._mirror.engine, self._mirror.project.id)
+        return {vote for vote in votes if vote.label in labels and vote.content in self._vectors}
 
     def _unencoded(self, condition: ColumnElement[bool]) -> list[int]:
         # The lanes are ranges of the hash; its low bits give a random order that takes from each in proportion.

@@ -21,6 +21,7 @@ ENVIRONMENT = {
     "port": "LABELPROOF_PORT",
     "backend_url": "LABELPROOF_BACKEND_URL",
     "password": "LABELPROOF_PASSWORD",
+    "dashboard_password": "LABELPROOF_DASHBOARD_PASSWORD",
     "encoder": "LABELPROOF_ENCODER",
 }
 
@@ -37,6 +38,7 @@ class ProjectSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     active_minutes: Annotated[float, Meta(gt=0, le=10_080)] = 30
     reserve_minutes: Annotated[float, Meta(ge=0, le=1440)] = 60
     show_names: bool = False
+    canary_rate: Annotated[float, Meta(ge=0, le=0.2)] = 0
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -47,6 +49,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     port: Annotated[int, Meta(ge=1, le=65535)] = 9090
     backend_url: str = ""
     password: str = ""
+    dashboard_password: str = ""
     encoder: str = "Xenova/all-MiniLM-L6-v2"
     defaults: ProjectSettings = ProjectSettings()
     project: dict[int, ProjectSettings] = {}

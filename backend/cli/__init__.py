@@ -1,5 +1,7 @@
 """The `labelproof` command. Each command imports what it needs when it runs, so that all start quickly."""
 
+import importlib
+import pkgutil
 import sys
 
 import typer
@@ -22,6 +24,9 @@ app.command()(status.status)
 app.command()(agree.agree)
 app.command()(consensus.consensus)
 app.command()(noise.noise)
+for found in pkgutil.iter_modules(__path__):
+    for command in getattr(importlib.import_module(f"{__name__}.{found.name}"), "COMMANDS", ()):
+        app.command()(command)
 
 
 def main() -> None:

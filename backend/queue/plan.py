@@ -3,11 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 from sqlalchemy import ColumnElement, func, or_, select
 
 from active_learning.lanes import Lane
-from active_learning.selection import select as select_tasks
 from backend.learner import Learner
 from backend.queue import scores
 from backend.queue.overlap import IN_PLAY
@@ -114,16 +112,7 @@ class Planner:
         if not rows:
             return []
         ids, contents, in_random_lane = zip(*rows, strict=True)
-        chosen = select_tasks(
-            self._learner.uncertainty(model, contents),
-            np.array(contents, dtype=np.int64),
-            np.array(in_random_lane, dtype=bool),
-            size=size,
-            random_share=self._settings.random_share / (1 - self._settings.audit_share),
-            known=np.array(seen, dtype=np.int64),
-            rng=np.random.default_rng([model.number, len(seen)]),
-        )
-        return [ids[index] for index in chosen]
+        return [ids[place] for place in self._learner.most_useful(model, contents, in_random_lane, seen, size)]
 
     def _last_score(self, start: float, end: float) -> float:
         return self._score(func.max(tasks.c.score), tasks.c.score >= start, tasks.c.score < end) or start

@@ -1,0 +1,1 @@
+"""Watching over the people: rubber-stamping, canaries and anchoring."""
