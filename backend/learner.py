@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, exists, func, select
 
-from active_learning.classifier import fit
+from active_learning.classifier import Probabilities, fit
 from active_learning.encoders import Encoder, Vectors
 from active_learning.selection import select as select_tasks
 from active_learning.uncertainty import MEASURES, Uncertainty
@@ -91,8 +91,12 @@ class Learner:
     def vector(self, content: int) -> NDArray[np.float16]:
         return self._vectors[content]
 
+    def probabilities(self, model: Model, contents: Sequence[int]) -> Probabilities:
+        """A row for each of these encoded contents, with the labels in the config's order."""
+        return model.classifier.probabilities(self._stack(contents))
+
     def likeliest(self, model: Model, content: int) -> str:
-        return self.question.control.labels[model.classifier.probabilities(self._stack([content])).argmax()]
+        return self.question.control.labels[self.probabilities(model, [content]).argmax()]
 
     def most_useful(
         self, model: Model, contents: Sequence[int], in_random_lane: Sequence[bool], known: Sequence[int], size: int
@@ -112,7 +116,7 @@ class Learner:
     def _uncertainty(self, model: Model, contents: Sequence[int]) -> Uncertainty:
         measure = MEASURES[self._settings.uncertainty]
         steps = (contents[start : start + _SCORING_STEP] for start in range(0, len(contents), _SCORING_STEP))
-        return np.concatenate([measure(model.classifier.probabilities(self._stack(step))) for step in steps])
+        return np.concatenate([measure(self.probabilities(model, step)) for step in steps])
 
     def current_model(self, *, retrain: bool = False) -> Model:
         """The model, trained anew if asked, if enough answers have changed, or if work has paused after a few."""
