@@ -11,6 +11,9 @@ import numpy as np
 
 from agreement.coding import Codes
 from agreement.regions.fusion import Fused
+from agreement.regions.matching import greedy
+from agreement.regions.method import customary_threshold
+from agreement.regions.scenes import scenes_of
 from agreement.regions.shapes.base import Shapes
 from agreement.regions.shapes.boxes import Boxes, Spans
 from agreement.regions.shapes.masks import Masks, Runs
@@ -124,24 +127,46 @@ def _marks(
 def _shapes(
     marks: list[Mark], ballots: Sequence[Ballot], items: Sequence[list[ResultItem]]
 ) -> tuple[list[Mark], Shapes]:
-    kinds, numbers = {mark.region.kind for mark in marks}, [mark.region.numbers for mark in marks]
+    kinds = {mark.region.kind for mark in marks}
+    if kinds == {"point"}:
+        return _poses(marks, items)
+    if kinds == {"paragraphs"}:
+        return marks, Spans(_across_paragraphs(marks, ballots))
+    if len(kinds) > 1 and kinds != {"box", "outline"}:
+        control = marks[0].items[0]["from_name"]
+        raise InputError(f"The control {control!r} holds regions of kinds that can't be compared.")
+    return marks, shapes_of([mark.region for mark in marks])
+
+
+def shapes_of(regions: Sequence[Region]) -> Shapes:
+    """Regions of one kind, or boxes and outlines. Each point stands alone, and paragraphs are taken as equally long."""
+    kinds, numbers = {region.kind for region in regions}, [region.numbers for region in regions]
     if kinds <= {"box"}:
-        return marks, Boxes(numbers)
+        return Boxes(numbers)
     if kinds <= {"box", "outline"}:
         from agreement.regions.shapes.polygons import polygons
 
-        return marks, polygons(
-            [[results.corners(*row) if kind == "box" else row] for kind, row in (mark.region for mark in marks)]
-        )
+        return polygons([[results.corners(*row) if kind == "box" else row] for kind, row in regions])
     if kinds == {"brush"}:
-        return marks, Masks([Runs(np.array(row[2:], dtype=np.int64), int(row[1]), int(row[0])) for row in numbers])
+        return Masks([Runs(np.array(row[2:], dtype=np.int64), int(row[1]), int(row[0])) for row in numbers])
     if kinds == {"point"}:
-        return _poses(marks, items)
-    if kinds == {"span"}:
-        return marks, Spans([row[:2] for row in numbers], [int(row[2]) for row in numbers])
+        return Poses([[(*row, 1)] for row in numbers], sizes=np.ones((len(numbers), 2)))
     if kinds == {"paragraphs"}:
-        return marks, Spans(_across_paragraphs(marks, ballots))
-    raise InputError(f"The control {marks[0].items[0]['from_name']!r} holds regions of kinds that can't be compared.")
+        length = max(offset for row in numbers for offset in row[1::2])
+        return Spans([(first * length + start, last * length + end) for first, start, last, end in numbers])
+    return Spans([row[:2] for row in numbers], [int(row[2]) for row in numbers])
+
+
+def match_two(sides: Sequence[int], labels: Sequence[Any], regions: Sequence[Region]) -> list[tuple[int, int]]:
+    """Match the regions of side 0 with those of side 1, as on a task with two annotators and no calibration."""
+    shapes = shapes_of(regions)
+    table = Regions.from_sheets([0, 0], [0, 1], sides, [str(label) for label in labels], shapes)
+    similarity = shapes.similarities[0]
+    unit = greedy(scenes_of(table, similarity, customary_threshold(shapes, similarity)))
+    members: dict[int, list[int]] = {}
+    for number, row in zip(unit.tolist(), table.shape.tolist(), strict=True):
+        members.setdefault(number, []).append(row)
+    return [(rows[0], rows[1]) for rows in members.values() if len(rows) == 2]
 
 
 def _poses(marks: list[Mark], items: Sequence[list[ResultItem]]) -> tuple[list[Mark], Shapes]:

@@ -12,10 +12,9 @@ from msgspec import Struct
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.errors import InputError
 from ls_bridge.records import Annotation, Prediction, ResultItem, Task
+from ls_bridge.regions import has_place
 
 UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
-
-_GEOMETRY = frozenset({"x", "points", "start", "rle", "sequence", "ranges"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +106,7 @@ def implied_config(tasks: Iterable[Task]) -> LabellingConfig:
 def _implied_control(name: str, items: Sequence[ResultItem]) -> Control:
     chosen = [choices for item in items if isinstance(choices := item["value"].get("choices"), list)]
     tag = str(items[0].get("type") or next(iter(items[0]["value"]), "")).lower()
-    about_regions = any("item_index" in item or not _GEOMETRY.isdisjoint(item["value"]) for item in items)
+    about_regions = any("item_index" in item or has_place(item["value"]) for item in items)
     return Control(
         name=name,
         tag=tag,

@@ -12,6 +12,11 @@ Size = tuple[float, float]
 
 _ELLIPSE_CORNERS = 64
 _PLACE = ("x", "y", "width", "height", "rotation", "radiusX", "radiusY", "points", "rle", "start", "end")
+_ANCHORS = frozenset({"x", "points", "start", "rle", "sequence", "ranges", "vertices", "imageDataURL"})
+_OFFSETS = ("startOffset", "endOffset")
+_OUTLINE = frozenset({*_PLACE, *_ANCHORS, *_OFFSETS, "globalOffsets", "channel", "frame", "enabled"})
+_NOISE = 1e-6
+"""Above what the editor's arithmetic adds to a number, and below any move of a mouse."""
 
 
 class Region(NamedTuple):
@@ -31,9 +36,41 @@ def identity(item: ResultItem) -> str:
     return str(item.get("id") or [item["value"].get(key) for key in _PLACE])
 
 
+def has_place(value: Mapping[str, Any]) -> bool:
+    """Whether an item's value is about a region."""
+    return not _ANCHORS.isdisjoint(value)
+
+
+def same_place(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Whether two values put a region at one place. What only one of them says is the editor's addition.
+
+    >>> same_place({"x": 10, "y": 5, "rotation": -30}, {"x": 10.000000000000002, "y": 5, "rotation": 330})
+    True
+    """
+    if _ANCHORS.intersection(one) != _ANCHORS.intersection(other):
+        return False
+    keys = one.keys() & other.keys() & _OUTLINE
+    if "globalOffsets" in keys:  # the editor rewrites the paths of a span in HTML
+        keys = {"globalOffsets"}
+    elif "x" in keys and not ("height" in one and "height" in other):
+        keys.discard("width")  # the size of a keypoint's marker, which follows the zoom
+    turned_alike = _alike(one.get("rotation") or 0, other.get("rotation") or 0, period=360)
+    return turned_alike and all(_alike(one[key], other[key]) for key in keys - {"rotation"})
+
+
+def landmark(value: Mapping[str, Any]) -> int | None:
+    """A rough key that values with the same place share, so that not all pairs need comparing."""
+    try:
+        first = value["points"][0][0] if "points" in value else value.get("x", value.get("start"))
+        # The odd shift keeps round numbers, and the noise on them, away from the steps.
+        return math.floor(10 * float(first) + 0.3183)
+    except (ValueError, TypeError, LookupError, OverflowError):
+        return None
+
+
 def label(item: ResultItem) -> str | None:
     """The region's label. Several labels count as one class."""
-    names = (name for key, held in item["value"].items() if key.endswith("labels") and held for name in _listed(held))
+    names = (name for key, held in item["value"].items() if key.endswith("labels") and held for name in listed(held))
     return " + ".join(sorted(map(str, names))) or None
 
 
@@ -61,8 +98,21 @@ def corners(x: float, y: float, width: float, height: float) -> list[float]:
     return [x, y, x + width, y, x + width, y + height, x, y + height]
 
 
-def _listed(held: Any) -> list[Any]:
+def listed(held: Any) -> list[Any]:
     return held if isinstance(held, list) else [held]
+
+
+def _alike(one: Any, other: Any, period: float = math.inf) -> bool:
+    if one == other:
+        return True
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_alike, one, other))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_alike(one[key], other[key]) for key in one.keys() & other.keys() & _OUTLINE)
+    try:
+        return abs(math.remainder(float(one) - float(other), period)) <= _NOISE
+    except (ValueError, TypeError, OverflowError):
+        return False
 
 
 def _region(value: Mapping[str, Any], size: Size | None) -> Region | None:

@@ -142,12 +142,17 @@ def settings(
     calibration = calibrate(regions.latest().shared(), similarity, seed)
     if threshold is None:
         tau = calibration.tau
-        threshold = _ladder(shapes, calibration.similarity)[2] if tau is None else round(1 - tau, 3)
+        threshold = customary_threshold(shapes, calibration.similarity) if tau is None else round(1 - tau, 3)
     return calibration, threshold
 
 
+def customary_threshold(shapes: Shapes, similarity: Similarity) -> float:
+    """The threshold that serves where there is no calibration."""
+    return _ladder(shapes, similarity)[2]
+
+
 def _ladder(shapes: Shapes, similarity: Similarity) -> tuple[float, ...]:
-    """Thresholds from lenient to strict. The middle one serves where calibration fails."""
+    """Thresholds from lenient to strict."""
     return _POINT_LADDER if isinstance(shapes, Poses) and shapes.joints == 1 else _LADDERS.get(similarity, _LADDER)
 
 
