@@ -8,7 +8,6 @@ import numpy as np
 
 from backend.oversight.observations import Observation
 
-CLASSES = 4
 _SPREAD = 1.5  # of the tasks' log-odds of a model error
 _ANSWERS_FOR_A_MODEL = 10
 
@@ -49,6 +48,7 @@ class Project:
     """Whether the queue serves the least sure of five tasks, or any task."""
     audit: float = 0.1
     canaries: float = 0
+    classes: int = 4
     timed: bool = False
 
 
@@ -93,7 +93,7 @@ def simulate(project: Project, seed: int) -> list[Observation]:
         differs = wrong[task]
         seconds = person.seconds * length[task] * delay[place]
         if slip < person.slips and (person.slips_when_shown or not shown):
-            differs = not wrong[task] or other > 1 / (CLASSES - 1)
+            differs = not wrong[task] or other > 1 / (project.classes - 1)
         if shown:
             differs = differs and sway >= person.sway
             seconds *= 1 - person.time_saved
@@ -101,7 +101,7 @@ def simulate(project: Project, seed: int) -> list[Observation]:
                 differs, seconds = False, 1.2 * delay[place]
             suggestions[who] += 1
         elif stamp < person.guesses:
-            differs = other > 1 / CLASSES
+            differs = other > 1 / project.classes
         observations.append(
             Observation(
                 annotator=who,

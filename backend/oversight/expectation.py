@@ -13,16 +13,20 @@ from backend.oversight.calibration import LEVELS, curves, level_of
 from backend.oversight.observations import Floats, History, Indices, Mask, recent_sum, rows_of_each
 
 LEAST_SHARE = 0.65
-"""A careful person makes at least this share of the expected edits. The rest is allowed for sway and for taste."""
-_SLIPS = 0.01  # blind answers hold slips that a right suggestion would have prevented
+"""A careful person makes at least this share of the edits that blind answers foretell. The rest is allowed for sway."""
+_LEAST_OF_COLLEAGUES = 0.8  # they are swayed too, so this allows only for taste
+# Blind answers hold slips that a right suggestion would have prevented. A second answer weeds most of them out.
+_SLIPS, _UNCHECKED_SLIPS = 0.005, 0.04
+_KEENEST = 1.4  # times the other colleagues' edits
+_SOLE_WITNESS = 0.5  # the share of a colleague's edits that is believed when no other colleague bears them out
 _CAUTION = 0.7  # standard errors
 _HIGHEST_CHANCE = 0.9
 
 _SHORTEST_STEP, _LONGEST_STEP, _STEP_SHARE = 4, 250, 0.01
 _SUGGESTIONS_REMEMBERED, _BLIND_REMEMBERED, _LATEST_BLIND = 200, 300, 15
 _BLIND_WORTH = 4  # in colleagues' suggestions, when deciding whether enough is known to weigh a suggestion
-_FIRST_NEED, _NEED_FOR_EACH, _FULL_NEED = 40, 0.2, 150
-_GUESSING_RUN = 12
+_FIRST_NEED, _NEED_FOR_EACH, _FULL_NEED = 30, 0.2, 150
+_GUESSING = ((12, 0.5), (40, 0.38))  # so many latest answers, of which this share or more differ
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +104,8 @@ def expect(history: History, person: Indices, ordinary: Mask) -> Expectation:
     blind[blind] = (history.lane[blind] == Lane.AUDIT) | (history.lane[blind] == Lane.PILOT)
     guessed = _like_guesses(history, person, blind)
     shown, own_blind = answers(ordinary), answers(blind)
-    tasks = _by_task(answers(blind & ~guessed), history.task[blind & ~guessed & (own_step < steps - 1)])
+    trusted = answers(blind & ~guessed)
+    tasks = _by_task(trusted, history.task[blind & ~guessed][: len(trusted.step)])
 
     blind_tasks = memory(tasks, _BLIND_REMEMBERED).by_level()
     latest_tasks = memory(tasks, _LATEST_BLIND).by_level()
@@ -109,7 +114,7 @@ def expect(history: History, person: Indices, ordinary: Mask) -> Expectation:
     team_curve, _ = curves(*suggestions.by_level(), caution=0)
 
     # Each of these is a factor on one of the two curves, for each step and person.
-    edits, due = _of_colleagues(*suggestions.by_person(team_curve))
+    edits, due = suggestions.by_person(team_curve)
     differing, due_by_blind, due_by_team = memory(own_blind, _BLIND_REMEMBERED).by_person(blind_curve, team_curve)
     guesses, due_guesses = memory(answers(guessed), _BLIND_REMEMBERED).by_person(blind_curve)
     blind_limit = np.minimum(_at_most(differing, due_by_blind), _limit_by(latest_tasks, blind_curve))
@@ -120,16 +125,23 @@ def expect(history: History, person: Indices, ordinary: Mask) -> Expectation:
     step = np.minimum(np.maximum(own_step, ready), steps - 1)
     at_level, at_person = step * LEVELS + level, step * people + person
 
-    def chance(curve: Floats, caution: float) -> Floats:
-        by_colleagues = np.minimum(_at_least(edits, due, caution), team_limit).take(at_person)
-        by_own_guesses = _at_least(guesses, due_guesses, caution + 1).take(at_person) * blind_curve.take(at_level)
-        by_blind = np.minimum(curve.take(at_level), blind_limit.take(at_person) * blind_curve.take(at_level))
-        highest = np.maximum(np.maximum(by_blind, by_own_guesses), by_colleagues * team_curve.take(at_level))
-        return np.minimum(highest, _HIGHEST_CHANCE)
+    def by_blind(curve: Floats, caution: float) -> Floats:
+        usual = blind_curve.take(at_level)
+        by_team = np.minimum(curve.take(at_level), blind_limit.take(at_person) * usual)
+        return np.asarray(np.maximum(by_team, _at_least(guesses, due_guesses, caution + 1).take(at_person) * usual))
 
+    def by_colleagues(sole_witness: float, caution: float) -> Floats:
+        factor = np.minimum(_at_least(*_of_colleagues(edits, due, sole_witness), caution), team_limit)
+        return np.asarray(np.minimum(factor.take(at_person) * team_curve.take(at_level), _HIGHEST_CHANCE))
+
+    likely = np.maximum(np.minimum(by_blind(blind_curve, 0), _HIGHEST_CHANCE), by_colleagues(1, 0))
+    slips = _slips(tasks, steps)[step]
+    least = np.maximum(
+        LEAST_SHARE * (np.minimum(by_blind(low_blind_curve, _CAUTION), _HIGHEST_CHANCE) - slips),
+        _LEAST_OF_COLLEAGUES * by_colleagues(_SOLE_WITNESS, _CAUTION),
+    )
     weighed = ordinary & (ready < steps)
-    least = np.maximum(LEAST_SHARE * (chance(low_blind_curve, _CAUTION) - _SLIPS), 0)
-    return Expectation(chance(blind_curve, 0), least * weighed, weighed)
+    return Expectation(likely, least * weighed, weighed)
 
 
 def _step_starts(answers: int) -> Indices:
@@ -145,8 +157,9 @@ def _like_guesses(history: History, person: Indices, blind: Mask) -> Mask:
     blind_rows = np.flatnonzero(blind)
     for places in rows_of_each(person[blind]):
         rows = blind_rows[places]
-        lead = recent_sum(np.where(history.differs[rows], 1.0, -1.0), _GUESSING_RUN)
-        guessed[rows[1:]] = lead[:-1] >= 0  # by the answers before, so that an answer's own outcome has no say
+        for run, share in _GUESSING:
+            lead = recent_sum(history.differs[rows], run) - share * np.minimum(np.arange(len(rows)) + 1, run)
+            guessed[rows[1:]] |= lead[:-1] >= 0  # by the answers before, so that an answer's own outcome has no say
     return guessed
 
 
@@ -162,15 +175,22 @@ def _by_task(answers: _Answers, task: Indices) -> _Answers:
     return _Answers(answers.step, answers.person, answers.level[first[code]], differing, count)
 
 
-def _of_colleagues(edits: Floats, due: Floats) -> tuple[Floats, Floats]:
+def _slips(tasks: _Answers, steps: int) -> Floats:
+    """At each step, how much of the blind answers' disagreement may be slips."""
+    first, later = (np.cumsum(np.bincount(tasks.step, count, steps)) for count in (tasks.count, 1 - tasks.count))
+    return np.asarray(_SLIPS + _UNCHECKED_SLIPS * np.maximum(1 - later / np.maximum(first, 1), 0))
+
+
+def _of_colleagues(edits: Floats, due: Floats, sole_witness: float) -> tuple[Floats, Floats]:
     """Sums over everyone else. The keenest editor counts for no more than the others make believable."""
     steps = np.arange(len(edits))[:, None]
     ranking = np.argsort(due - edits, axis=1, kind="stable")
     keenest = np.where(np.arange(edits.shape[1]) == ranking[:, :1], ranking[:, :2][:, -1:], ranking[:, :1])
     all_edits, all_due = edits.sum(axis=1, keepdims=True) - edits, due.sum(axis=1, keepdims=True) - due
     keen_edits, keen_due = edits[steps, keenest], due[steps, keenest]
-    believable = keen_due * _at_most(np.maximum(all_edits - keen_edits, 0), all_due - keen_due)
-    excess = np.maximum(keen_edits - _most(believable), 0)
+    unsupported = sole_witness * keen_edits / np.maximum(keen_due, 1e-9)  # weighs as much as one edit that is due
+    believable = keen_due * (_KEENEST * (all_edits - keen_edits) + unsupported) / (all_due - keen_due + 1)
+    excess = np.maximum(keen_edits - believable, 0)
     return np.maximum(all_edits - excess, 0), all_due
 
 
@@ -197,14 +217,10 @@ def _limit_by(counts: tuple[Floats, Floats], curve: Floats) -> Floats:
     return _at_most(differing.sum(axis=1), (answers * curve).sum(axis=1))[:, None]
 
 
-def _most(count: Floats) -> Floats:
-    """About one standard error above a Poisson count."""
-    return count + 0.5 + np.sqrt(count + 0.5)
-
-
 def _at_most(count: Floats, due: Floats) -> Floats:
-    return _most(count) / np.maximum(due, 1e-9)
+    """The ratio, about one standard error of a Poisson count too high."""
+    return np.asarray((count + 0.5 + np.sqrt(count + 0.5)) / np.maximum(due, 1e-9))
 
 
 def _at_least(count: Floats, due: Floats, caution: float) -> Floats:
-    return np.maximum(count - caution * np.sqrt(count), 0) / np.maximum(due, 1e-9)
+    return np.asarray(np.maximum(count - caution * np.sqrt(count), 0) / np.maximum(due, 1e-9))
