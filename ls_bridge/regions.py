@@ -49,10 +49,10 @@ def same_place(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     """
     if _ANCHORS.intersection(one) != _ANCHORS.intersection(other):
         return False
-    keys = one.keys() & other.keys() & _OUTLINE
-    if "globalOffsets" in keys:  # the editor rewrites the paths of a span in HTML
-        keys = {"globalOffsets"}
-    elif "x" in keys and not ("height" in one and "height" in other):
+    if "globalOffsets" in one and "globalOffsets" in other:  # the editor rewrites the paths of a span in HTML
+        return _alike(one["globalOffsets"], other["globalOffsets"])
+    keys = {key for key, held in one.items() if held != other.get(key, held) and key in _OUTLINE}
+    if not ("height" in one and "height" in other):
         keys.discard("width")  # the size of a keypoint's marker, which follows the zoom
     turned_alike = _alike(one.get("rotation") or 0, other.get("rotation") or 0, period=360)
     return turned_alike and all(_alike(one[key], other[key]) for key in keys - {"rotation"})

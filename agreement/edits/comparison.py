@@ -5,7 +5,7 @@ from typing import Any
 
 from agreement.edits.counts import Counts, Edits, total
 from agreement.edits.pairing import Pairs, pair, same_class, same_place
-from agreement.edits.screen import Answers, Drawn, Screen, screen_of
+from agreement.edits.screen import Answers, Drawn, Screen, screen_of, stored
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.records import ResultItem
 from ls_bridge.regions import has_place, listed
@@ -15,6 +15,7 @@ RELATIONS = "(relations)"
 
 _KEPT, _CHANGED, _MOVED = Counts(kept=1), Counts(changed=1), Counts(moved=1)
 _RELABELLED, _DELETED, _ADDED = Counts(relabelled=1), Counts(deleted=1), Counts(added=1)
+_FILLED_IN = frozenset({"rotation", "closed", "text"})
 
 Fates = Iterator[tuple[str, Counts]]
 
@@ -37,7 +38,7 @@ def compare(suggested: list[ResultItem], answered: list[ResultItem], config: Lab
         return plain
     before, after = screen_of(suggested, controls), screen_of(answered, controls)
     fates: dict[str, list[Counts]] = {}
-    for name, fate in _fates(before, after):
+    for name, fate in _fates(before, after, controls):
         fates.setdefault(name, []).append(fate)
     counts = {name: own[0] if len(own) == 1 else total(own) for name, own in fates.items()}
     return Edits(any(each.edited for each in counts.values()), counts) if counts else None
@@ -55,7 +56,11 @@ def _plain(suggested: list[ResultItem], answered: list[ResultItem], controls: Ma
             if other["from_name"] != name or "item_index" in other or other["id"] in ids:
                 return None
             ids.add(other["id"])
-            if control.tag.endswith("labels") and value == saved and has_place(value):
+            if (
+                control.tag.endswith("labels")
+                and has_place(value)
+                and (value == saved or _only_filled_in(value, saved))
+            ):
                 counts[name] = Counts(counts[name].kept + 1) if name in counts else _KEPT
                 continue
             if not control.is_single_choice or name in counts or len(value) != 1:
@@ -67,28 +72,39 @@ def _plain(suggested: list[ResultItem], answered: list[ResultItem], controls: Ma
                 counts[name], edited = _CHANGED, True
             else:
                 return None
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError, AttributeError):
         return None
     return Edits(edited, counts)
 
 
+def _only_filled_in(value: dict[str, Any], saved: dict[str, Any]) -> bool:
+    """Whether the editor did no more than add what models tend to leave out."""
+    return (
+        value.items() <= saved.items()
+        and saved.keys() - value.keys() <= _FILLED_IN
+        and ("rotation" in value or not saved.get("rotation"))
+    )
+
+
 def _are_two_options(label: object, other: object, control: Control) -> bool:
-    labels = control.labels
-    return label != other and label in labels and other in labels
+    are_names = isinstance(label, str) and isinstance(other, str) and "" not in (label, other)
+    return are_names and stored(label, control) != stored(other, control)
 
 
-def _fates(before: Screen, after: Screen) -> Fates:
+def _fates(before: Screen, after: Screen, controls: Mapping[str, Control]) -> Fates:
     for image, answers in before.answers.items():
-        yield from _of_answers(answers, after.answers.get(image, {}))
+        yield from _of_answers(answers, after.answers.get(image, {}), controls)
     if before.regions:
         pairs = pair(before.regions, after.regions)
-        yield from _of_regions(before.regions, after.regions, pairs)
+        yield from _of_regions(before.regions, after.regions, pairs, controls)
         yield from _of_relations(before, after, pairs)
 
 
-def _of_answers(suggested: Answers, answered: Answers) -> Fates:
+def _of_answers(suggested: Answers, answered: Answers, controls: Mapping[str, Control]) -> Fates:
     for name, value in suggested.items():
         given = answered.get(name)
+        if given is None and name in controls and controls[name].conditional:
+            continue  # the editor drops the answers of a hidden control
         if isinstance(value, frozenset):
             yield name, _of_sets(value, given or frozenset())
         else:
@@ -100,17 +116,19 @@ def _of_sets(suggested: frozenset[Any], answered: frozenset[Any]) -> Counts:
     return Counts(kept=kept, deleted=len(suggested) - kept, added=len(answered) - kept)
 
 
-def _of_regions(suggested: Sequence[Drawn], answered: Sequence[Drawn], pairs: Pairs) -> Fates:
+def _of_regions(
+    suggested: Sequence[Drawn], answered: Sequence[Drawn], pairs: Pairs, controls: Mapping[str, Control]
+) -> Fates:
     tools = {region.control for region in suggested}
     for region in suggested:
         if (partner := pairs.get(region)) is None:
             yield region.control, _DELETED
             continue
-        if partner.id == region.id or same_place(region, partner):
+        stayed = same_place(region, partner)
+        if stayed or partner.id == region.id:
             tools.add(partner.control)  # the editor may file a region under another control than the model did
-        fate = _KEPT if same_place(region, partner) else _MOVED
-        yield region.control, fate if same_class(region, partner) else _RELABELLED
-        yield from _of_answers(region.answers, partner.answers)
+        yield region.control, (_KEPT if stayed else _MOVED) if same_class(region, partner) else _RELABELLED
+        yield from _of_answers(region.answers, partner.answers, controls)
     taken = set(pairs.values())
     yield from ((region.control, _ADDED) for region in answered if region not in taken and region.control in tools)
 

@@ -1,6 +1,8 @@
 """Which region of an answer each suggested region became."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+import numpy as np
 
 from agreement.edits.screen import Drawn
 from ls_bridge import regions
@@ -16,7 +18,7 @@ def pair(suggested: Sequence[Drawn], answered: Sequence[Drawn]) -> Pairs:
     """
     pairs: Pairs = {}
     stages: list[tuple[Callable[[Drawn], Hashable], Callable[[Drawn, Drawn], bool]]] = [
-        (lambda region: region.id, _unchanged),
+        (lambda region: region.id, lambda one, other: one.id is not None and _unchanged(one, other)),
         (_landmark, _unchanged),
         (lambda region: region.id, lambda one, _: one.id is not None),
         (_landmark, same_place),
@@ -39,7 +41,11 @@ def pair(suggested: Sequence[Drawn], answered: Sequence[Drawn]) -> Pairs:
 
 
 def same_place(one: Drawn, other: Drawn) -> bool:
-    return one.canvas == other.canvas and regions.same_place(one.value, other.value)
+    if one.canvas != other.canvas:
+        return False
+    # A model's paths into HTML are rewritten on saving, and can't be compared without the page.
+    is_rewritten = "globalOffsets" in other.value and "globalOffsets" not in one.value
+    return (is_rewritten and other.items[0].get("origin") == "prediction") or regions.same_place(one.value, other.value)
 
 
 def same_class(suggested: Drawn, answered: Drawn) -> bool:
@@ -51,25 +57,41 @@ def overlapping(suggested: Sequence[Drawn], answered: Sequence[Drawn]) -> Pairs:
     """The pairs that KαLOS takes for one object, at its customary threshold."""
     from agreement.task_regions import match_two
 
-    groups: dict[Hashable, list[tuple[int, Drawn, regions.Region]]] = {}
-    # Models often leave out the image's size, which turned shapes and masks need.
-    sizes = {each.canvas: size for each in (*suggested, *answered) if (size := regions.image_size(each.items[0]))}
-    for side, own in enumerate((suggested, answered)):
-        for drawn in own:
-            if region := regions.region(drawn.items[0], sizes.get(drawn.canvas)):
-                kind = "box" if region.kind == "outline" else region.kind
-                groups.setdefault((drawn.canvas, kind), []).append((side, drawn, region))
     pairs: Pairs = {}
-    for group in groups.values():
-        sides, marks, shapes = zip(*group, strict=True)
+    first = set(suggested)
+    for group in _comparable([*suggested, *answered]):
+        marks, sides = list(group), [int(mark not in first) for mark in group]
         if len(set(sides)) == 2:
-            matches = match_two(sides, [mark.label for mark in marks], shapes)
+            matches = match_two(sides, [mark.label for mark in marks], list(group.values()))
             pairs |= {marks[one]: marks[other] for one, other in matches}
     return pairs
 
 
+def similarities(region: Drawn, others: Sequence[Drawn]) -> list[float]:
+    """KαLOS's similarity of a region to each of some others, from 0 to 1."""
+    from agreement.task_regions import shapes_of
+
+    group = next((group for group in _comparable([region, *others]) if region in group), None)
+    if group is None:
+        return [0.0] * len(others)
+    shapes, rows = shapes_of(list(group.values())), np.arange(len(group))
+    scores = dict(zip(group, shapes.compare(shapes.similarities[0], 0 * rows, rows).tolist(), strict=True))
+    return [scores.get(other, 0.0) for other in others]
+
+
+def _comparable(marks: Sequence[Drawn]) -> Iterable[dict[Drawn, regions.Region]]:
+    """The regions that can be read, in groups of one canvas and one kind of shape."""
+    groups: dict[Hashable, dict[Drawn, regions.Region]] = {}
+    # Models often leave out the image's size, which turned shapes and masks need.
+    sizes = {mark.canvas: size for mark in marks if (size := regions.image_size(mark.items[0]))}
+    for mark in marks:
+        if region := regions.region(mark.items[0], sizes.get(mark.canvas)):
+            groups.setdefault((mark.canvas, "box" if region.kind == "outline" else region.kind), {})[mark] = region
+    return groups.values()
+
+
 def _unchanged(one: Drawn, other: Drawn) -> bool:
-    return same_place(one, other) and same_class(one, other)
+    return one.label == other.label and one.control == other.control and same_place(one, other)
 
 
 def _landmark(region: Drawn) -> Hashable:

@@ -55,7 +55,7 @@ class Screen:
 
 def screen_of(result: Iterable[ResultItem], controls: Mapping[str, Control]) -> Screen:
     """Items that the editor drops, because no control fits them, are left out."""
-    about: dict[str, list[tuple[Control, ResultItem]]] = {}
+    about: dict[str | int, list[tuple[Control, ResultItem]]] = {}
     loose: list[tuple[Control, ResultItem]] = []
     screen = Screen([], {}, [])
     for item in result:
@@ -63,11 +63,8 @@ def screen_of(result: Iterable[ResultItem], controls: Mapping[str, Control]) -> 
             screen.relations.append(item)
         elif isinstance(item.get("value"), dict) and (control := _control(item, controls)):
             if regions.has_place(item["value"]):
-                key = regions.identity(item)
-                # With no ids, the items at one place are one region, but a control's second item is another.
-                while not item.get("id") and any(control.name == other.name for other, _ in about.get(key, ())):
-                    key += "+"
-                about.setdefault(key, []).append((control, item))
+                # The editor makes a region of each item that has no id, even of two at one place.
+                about.setdefault(str(item["id"]) if item.get("id") else len(about), []).append((control, item))
             else:
                 loose.append((control, item))
     for control, item in loose:
@@ -75,15 +72,19 @@ def screen_of(result: Iterable[ResultItem], controls: Mapping[str, Control]) -> 
             about[str(item["id"])].append((control, item))
         elif (given := _answer(item, control)) is not None:
             image = str(item.get("item_index", 0)) if control.per_region else ""
-            screen.answers.setdefault(image, {}).setdefault(control.name, given)
+            screen.answers.setdefault(image, {})[control.name] = given  # of several, the editor keeps the last
     screen.regions = [_drawn(parts) for parts in about.values()]
     return screen
 
 
 def _control(item: ResultItem, controls: Mapping[str, Control]) -> Control | None:
     name, tag = str(item.get("from_name")), str(item.get("type"))
-    if name in controls:
-        return controls[name]
+    if control := controls.get(name):
+        target = item.get("to_name", control.to_name)
+        is_known = target in (control.to_name, name) or any(
+            target in each.to_name.split(",") for each in controls.values()
+        )
+        return control if is_known else None
     for control in controls.values():  # a Repeater makes "topic_0" and "topic_1" of "topic_{{idx}}"
         if "{{" in control.name and re.fullmatch(r"\d+".join(map(re.escape, _REPEATED.split(control.name))), name):
             return replace(control, name=name)
@@ -101,7 +102,7 @@ def _drawn(parts: list[tuple[Control, ResultItem]]) -> Drawn:
     for control, item in parts:
         if control.tag in QUESTIONS and control.name != owner.name:
             if (given := _answer(item, control)) is not None:
-                drawn.answers.setdefault(control.name, given)
+                drawn.answers[control.name] = given
         elif control.name == item.get("from_name") and (names := _classes(item, control)) is not None:
             drawn.label = tuple(sorted({*(drawn.label or ()), *names}))
     return drawn
@@ -112,7 +113,7 @@ def _classes(item: ResultItem, control: Control) -> list[str] | None:
         given = _answer(item, control)
         return None if given is None else list(map(str, given if isinstance(given, frozenset) else [given]))
     held = [names for key, names in item["value"].items() if key.endswith("labels") and names is not None]
-    return [_stored(str(name), control) for names in held for name in regions.listed(names)] if held else None
+    return [stored(str(name), control) for names in held for name in regions.listed(names)] if held else None
 
 
 def _answer(item: ResultItem, control: Control) -> Any:
@@ -123,14 +124,14 @@ def _answer(item: ResultItem, control: Control) -> Any:
         item = item | {"value": {"choices": [value["choices"]]}}
     given = answer([item], control)
     if control.tag in ("choices", "taxonomy") and isinstance(given, frozenset):
-        return frozenset(_stored(tick, control) for tick in given) or None
-    return _stored(given, control) if control.tag == "choices" else given
+        return frozenset(stored(tick, control) for tick in given) or None
+    return stored(given, control) if control.tag == "choices" else given
 
 
-def _stored(name: Any, control: Control) -> Any:
+def stored(name: Any, control: Control) -> Any:
     """A model may give an option's caption, where the editor stores its alias."""
     if isinstance(name, tuple):
-        return tuple(_stored(step, control) for step in name)
+        return tuple(stored(step, control) for step in name)
     alias = name
     for choice in control.choices:
         if choice.label == name:

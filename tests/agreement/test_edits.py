@@ -21,6 +21,8 @@ CONFIG = parse_config("""<View>
   <EllipseLabels name="oval" toName="img"/><Rectangle name="bare" toName="img"/><Labels name="kind" toName="img"/>
   <Choices name="pose" toName="img" perRegion="true"/><Choices name="sharp" toName="img" perItem="true"/>
   <Rating name="part_{{idx}}" toName="text"/>
+  <Choices name="why" toName="text" visibleWhen="choice-selected" whenTagName="label" whenChoiceValue="neg"/>
+  <HyperText name="page" value="$page"/><HyperTextLabels name="markup" toName="page"/>
 </View>""")
 CONTROLS = {control.name: control for control in CONFIG.controls}
 
@@ -185,7 +187,6 @@ def test_a_model_that_repeats_a_region_made_two():
     "suggested",
     [
         [item("bare", "r", **place(10)), item("kind", "r", labels=["cat"])],
-        [item("kind", **place(10), labels=["cat"]), item("bare", **place(10))],
         [item("kind", "r", **place(10), labels=["cat"])],
         [box("r", 10)],
     ],
@@ -193,6 +194,30 @@ def test_a_model_that_repeats_a_region_made_two():
 def test_a_shape_and_its_label_are_one_region_in_any_style(suggested, label, expected):
     saved = [item("bare", "r", **place(10)), item("kind", "r", **place(10), labels=[label])]
     assert list(counts(suggested, saved).values()) == [expected]
+
+
+PATHS = {"start": "/p[1]", "end": "/p[1]", "startOffset": 0, "endOffset": 5}
+SAVED_PATHS = PATHS | {"start": "/p[1]/text()[1]", "end": "/p[1]/text()[1]", "globalOffsets": {"start": 0, "end": 5}}
+POS, LABELLED = item("label", choices=["pos"]), item("kind", **place(10), labels=["cat"])
+
+
+@pytest.mark.parametrize(
+    ("suggested", "saved"),
+    [
+        ([POS, item("why", choices=["rude"])], [POS]),
+        ([POS, item("stars", rating=3) | {"to_name": "nothing"}], [POS]),
+        ([item("tags", choices=["a"]), item("tags", choices=["b"])], [item("tags", choices=["b"])]),
+        ([item("markup", **PATHS)], [item("markup", **SAVED_PATHS)]),
+        ([item("box", **place(10), labels=["cat"])], [item("box", **place(10))]),
+        ([box(None, 10) | {"from_name": "gone"}], [item("bare", **place(10))]),
+        ([LABELLED, item("bare", **place(10))], [item("bare", **place(10)), LABELLED]),
+        ([box(None, 10), item("pose", **place(10), choices=["up"])],) * 2,
+    ],
+)
+def test_predictions_that_the_editor_saves_otherwise_are_still_accepted(suggested, saved):
+    """Each is what Label Studio 1.23 stored when Submit was pressed at once."""
+    saved = [each | {"id": f"new-{number}", "origin": "prediction"} for number, each in enumerate(saved)]
+    assert not compare(suggested, saved, CONFIG).edited
 
 
 def test_answers_about_a_region_follow_it():
@@ -221,6 +246,7 @@ def test_relations_follow_their_regions():
 
 KEYS = st.sampled_from(["a", "b", "c"])
 BOXES = st.builds(box, KEYS, st.sampled_from([10, 12, 60]), st.sampled_from(["cat", "dog"]))
+BOXES |= st.builds(box, KEYS, st.just(10), rotation=st.sampled_from([0, 9]))
 CHOICES = st.builds(
     lambda key, label: item("label", key, choices=[label]), KEYS, st.sampled_from(["pos", "Good", "neg"])
 )

@@ -4,16 +4,18 @@ import msgspec
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
+from agreement.edits import compare
 from backend.edit_rates import advice, summarise
-from backend.edits import was_edited
+from backend.edits import suggestion_shown
 from ls_bridge.config import parse_config
 from ls_bridge.records import Task
 from ls_bridge.results import choice_item
 
-[CONTROL] = parse_config(
+CONFIG = parse_config(
     '<View><Text name="text" value="$text"/>'
     '<Choices name="label" toName="text"><Choice value="pos"/><Choice value="neg"/></Choices></View>'
-).controls
+)
+[CONTROL] = CONFIG.controls
 EARLY, LATE = "2027-01-01T10:00:00Z", "2027-01-01T11:00:00Z"
 
 
@@ -21,7 +23,7 @@ def result(label, key, **fields):
     return [choice_item(CONTROL, label, key) | fields]
 
 
-def outcome(rows, ledger=None, **annotation):
+def shown(rows, ledger=None, **annotation):
     """`rows` are the task's predictions, as results by id."""
     task = {
         "id": 1,
@@ -32,7 +34,12 @@ def outcome(rows, ledger=None, **annotation):
     }
     task = msgspec.convert(task, Task)
     in_ledger = {items[0]["id"]: items for items in rows.values() if items}
-    return was_edited(task, task.annotations[0], CONTROL, in_ledger if ledger is None else ledger)
+    return suggestion_shown(task, task.annotations[0], in_ledger if ledger is None else ledger)
+
+
+def outcome(rows, ledger=None, **annotation):
+    edits = compare(shown(rows, ledger, **annotation)[1], annotation["result"], CONFIG)
+    return edits and edits.edited
 
 
 POS = {1: result("pos", "k1")}
@@ -72,6 +79,18 @@ def test_the_ledger_outlives_a_deleted_or_altered_prediction():
 
 def test_imported_predictions_count_too():
     assert outcome(POS, {}, result=result("neg", "k1"), parent_prediction=1) is True
+
+
+def test_only_our_own_suggestions_have_a_key():
+    assert shown(POS, result=result("neg", "k1")) == ("k1", POS[1])
+    assert shown(POS, result=[], parent_prediction=1) == ("k1", POS[1])
+    assert shown(POS, {}, result=result("neg", "k1")) == (None, POS[1])
+
+
+@pytest.mark.parametrize("link", [{"parent_prediction": 2}, {}])
+def test_an_imported_prediction_needs_no_result_ids(link):
+    rows = {1: result("neg", None), 2: result("pos", None)}
+    assert shown(rows, {}, result=result("neg", "new", origin="prediction-changed"), **link) == (None, rows[2])
 
 
 def test_a_skip_is_neither_an_answer_nor_an_acceptance():
