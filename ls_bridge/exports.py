@@ -1,13 +1,13 @@
 """Label Studio's full JSON export as task records, and the config that its results imply."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.errors import InputError
@@ -23,6 +23,20 @@ class Export:
 
     tasks: Sequence[Task]
     annotators: Sequence[str]
+    user_ids: Mapping[str, int] = field(default_factory=dict)
+    """Label Studio's number for each annotator, where the file has it."""
+    bare_predictions: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    """By place in `tasks`, the predictions that are listed by their id alone."""
+    snapshots: Mapping[tuple[int, int], bytes] = field(default_factory=dict)
+    """By place in `tasks` and annotation id, still as JSON, since few readers need them."""
+
+    def snapshot(self, place: int, annotation: Annotation) -> Prediction | None:
+        """The copy of a prediction that was taken on submitting. It need not be the one that was on screen."""
+        try:
+            row = _decode_row(self.snapshots[place, annotation.id])
+        except (KeyError, msgspec.ValidationError):
+            return None
+        return None if row.result is None else _prediction(row)
 
 
 class _Person(Struct):
@@ -42,6 +56,13 @@ class _Row(Struct, gc=False):
     parent_prediction: int | None = None
     parent_annotation: int | None = None
     model_version: Any = None
+    score: Any = None
+    lead_time: Any = UNSET
+    updated_by: Any = None
+    prediction: msgspec.Raw = msgspec.Raw()
+
+
+_decode_row = msgspec.json.Decoder(_Row, strict=False).decode
 
 
 class _Task(Struct, gc=False):
@@ -64,12 +85,19 @@ def parse_export(entries: Iterable[msgspec.Raw]) -> Export:
             person = key
         return places.setdefault("unknown" if person is None else str(person), len(places))
 
-    tasks = []
+    tasks: list[Task] = []
+    bare: dict[int, list[int]] = {}
+    snapshots: dict[tuple[int, int], bytes] = {}
     for number, entry in enumerate(entries, 1):
         try:
             raw = decoder.decode(entry)
         except msgspec.ValidationError as error:
             raise InputError(f"Task {number} of the export is not as Label Studio writes it: {error}.") from error
+        if ids := [row for row in raw.predictions or () if isinstance(row, int)]:
+            bare[len(tasks)] = ids
+        for row in raw.annotations or ():
+            if len(row.prediction) > len("null"):
+                snapshots[len(tasks), row.id or 0] = bytes(row.prediction)
         tasks.append(
             Task(
                 id=number if raw.id is None else raw.id,
@@ -79,7 +107,8 @@ def parse_export(entries: Iterable[msgspec.Raw]) -> Export:
                 predictions=tuple(_prediction(row) for row in raw.predictions or () if isinstance(row, _Row)),
             )
         )
-    return Export(tasks, [emails.get(person, person) for person in places])
+    user_ids = {emails.get(person, person): int(person) for person in places if person.isdecimal() and len(person) < 19}
+    return Export(tasks, [emails.get(person, person) for person in places], user_ids, bare, snapshots)
 
 
 @lru_cache(maxsize=16)  # an annotation is most often created and updated at the same time
@@ -126,6 +155,9 @@ def _annotation(row: _Row, annotator: int) -> Annotation:
         created_at=created_at,
         updated_at=parse_time(row.updated_at) if row.updated_at else created_at,
         completed_by=annotator,
+        # Only a server's nulls say that nobody was at work. A script just leaves these fields out.
+        updated_by=None if row.updated_by is None and row.lead_time is not UNSET else annotator,
+        lead_time=_number(row.lead_time),
         was_cancelled=bool(row.was_cancelled),
         parent_prediction=row.parent_prediction,
         parent_annotation=row.parent_annotation,
@@ -134,4 +166,12 @@ def _annotation(row: _Row, annotator: int) -> Annotation:
 
 def _prediction(row: _Row) -> Prediction:
     version = None if row.model_version is None else str(row.model_version)
-    return Prediction(id=row.id or 0, result=row.result, created_at=parse_time(row.created_at), model_version=version)
+    created_at, score = parse_time(row.created_at), _number(row.score)
+    return Prediction(id=row.id or 0, result=row.result, created_at=created_at, model_version=version, score=score)
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return number if abs(number := float(value)) < 1e15 else None
+    except (TypeError, ValueError, OverflowError):
+        return None

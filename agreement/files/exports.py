@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace as changed
 from itertools import count
 from typing import Any
@@ -35,23 +35,29 @@ def study_of_exports(title: str, exports: Mapping[str, Export], config: Labellin
         tasks, people = export.tasks, export.annotators
     else:
         tasks, people, notes = _joined(exports)
+    config, unfit = config_for(title, tasks, config)
+    study = study_of_tasks(title, config, tasks, name_of=lambda place: people[place or 0])
+    return changed(study, notes=(*notes, *unfit, *study.notes))
+
+
+def config_for(title: str, tasks: Iterable[Task], given: LabellingConfig | None) -> tuple[LabellingConfig, list[str]]:
+    """The given config or else the implied one, and notes on answers that it does not fit."""
     implied = implied_config(tasks)
-    if config is None and not implied.controls:
-        raise InputError(f"{title}: No task has an annotation with an answer in it.")
-    if config is not None:
-        asked = {control.name for control in config.controls}
-        if strangers := [repr(control.name) for control in implied.controls if control.name not in asked]:
-            if len(strangers) == len(implied.controls):
-                raise InputError(f"{title}: Its answers are for {listed(strangers)}, which the config does not have.")
-            notes.append(f"Not scored, because the config does not have them: {listed(strangers)}.")
-    study = study_of_tasks(title, config or implied, tasks, name_of=lambda place: people[place or 0])
-    return changed(study, notes=(*notes, *study.notes))
+    if given is None:
+        if not implied.controls:
+            raise InputError(f"{title}: No task has an annotation with an answer in it.")
+        return implied, []
+    asked = {control.name for control in given.controls}
+    strangers = [repr(control.name) for control in implied.controls if control.name not in asked]
+    if strangers and len(strangers) == len(implied.controls):
+        raise InputError(f"{title}: Its answers are for {listed(strangers)}, which the config does not have.")
+    return given, [f"Not scored, because the config does not have them: {listed(strangers)}."] if strangers else []
 
 
 def _joined(exports: Mapping[str, Export]) -> tuple[list[Task], list[str], list[str]]:
     """The tasks of all files, with one id and one `data` for each content; the annotators; and notes."""
     exports = {name: export for name, export in exports.items() if export.tasks}
-    by_file = _one_annotator_each(list(exports.values()))
+    by_file = one_annotator_each(list(exports.values()))
     fields = _common_fields(exports)
     people: dict[str, int] = {}
     ids: dict[bytes, int] = {}
@@ -73,7 +79,7 @@ def _joined(exports: Mapping[str, Export]) -> tuple[list[Task], list[str], list[
     return tasks, list(people), notes
 
 
-def _one_annotator_each(exports: Sequence[Export]) -> bool:
+def one_annotator_each(exports: Sequence[Export]) -> bool:
     """Whether the files come from separate servers or projects, on which different people had the same user id."""
     if any(len(export.annotators) > 1 for export in exports):
         return False

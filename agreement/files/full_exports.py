@@ -1,0 +1,29 @@
+"""Full JSON exports as they are, for readers that need more of them than a study holds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from agreement.files import grid
+from agreement.files.reader import _blaming, _by_owner, _parse
+from ls_bridge.config import LabellingConfig, parse_config
+from ls_bridge.errors import InputError
+from ls_bridge.exports import Export
+
+
+def read_exports(paths: Sequence[Path]) -> dict[str, Export]:
+    """Each file once, under a name that can stand for its annotator."""
+    exports = {}
+    for owner, path in _by_owner(paths).items():
+        with _blaming(str(path)):
+            if not isinstance(export := _parse(path), Export):
+                raise InputError(
+                    "It does not record suggestions. In Label Studio, press Export and choose JSON, "
+                    "not JSON-MIN, CSV or COCO."
+                )
+        exports[owner] = export
+    return exports
+
+
+def read_config(path: Path) -> LabellingConfig:
+    with _blaming(str(path)):
+        return parse_config(grid.decode(grid.read_bytes(path)))
