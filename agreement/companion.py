@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Row = TypeVar("Row", Project, Task, Annotation)
 
 _SUFFIX = " · quality"
+_RETIRED = "Unused copy of a quality report"
 _LONGEST_TITLE = 50
 _ATTEMPTS = 4
 _FIGURES = {"tasks": "Tasks", **MEASURES}
@@ -63,7 +64,7 @@ def _post(client: "Client", project: Project, report: Report) -> str:
     return f"{client.url}/projects/{companion.id}/data?task={task.id}"
 
 
-def _only(find: Callable[[], Sequence[Row]], create: Callable[[], object], delete: Callable[[int], None]) -> Row:
+def _only(find: Callable[[], Sequence[Row]], create: Callable[[], object], drop: Callable[[int], None]) -> Row:
     found = find()
     if not found:
         create()
@@ -72,7 +73,7 @@ def _only(find: Callable[[], Sequence[Row]], create: Callable[[], object], delet
         raise NotFoundError("The quality report was deleted while it was being posted. Post it again.")
     oldest, *others = sorted(found, key=lambda row: row.id)
     for row in others:
-        delete(row.id)
+        drop(row.id)
     return oldest
 
 
@@ -83,14 +84,17 @@ def _project(client: "Client", project: Project, controls: int) -> Project:
     title = (name if len(name) <= room else f"{name[: room - 1].rstrip()}…") + _SUFFIX
     description = f"How far the labels of project {project.id} can be trusted. Open the task to read the report."
 
-    def delete_if_only_ours(project_id: int) -> None:
-        if all(map(_is_panel, _tasks(client, project_id))):
-            client.delete_project(project_id)
+    def retire(project_id: int) -> None:
+        # While Label Studio deletes a project, a Submit in any other leaves its task marked as unlabelled for good.
+        config = (client.project(project_id).label_config or "").replace(marker, "unused")
+        client.update_project(
+            project_id, title=_RETIRED, description="Delete it when nobody is labelling.", label_config=config
+        )
 
     companion = _only(
         lambda: [other for other in client.projects() if marker in (other.label_config or "")],
         lambda: client.create_project(title, _config(marker, controls), description=description),
-        delete_if_only_ours,
+        retire,
     )
     # The config only grows, because Label Studio refuses to drop a control that an annotation uses.
     if f'"{_name([*_FIGURES][-1], max(controls - 1, 0))}"' not in (companion.label_config or ""):

@@ -95,9 +95,6 @@ class Client:
     def update_project(self, project_id: int, **settings: Any) -> None:
         self._send(lambda: self._sdk.projects.update(project_id, **settings))
 
-    def delete_project(self, project_id: int) -> None:
-        self._send(lambda: self._sdk.projects.delete(project_id))
-
     def users(self) -> list[User]:
         return self._read(list[User], lambda: self._sdk.users.list())
 

@@ -155,7 +155,17 @@ def test_writers_that_race_leave_one_of_everything(client, ls_url, token, labell
     assert [url.rpartition("=")[2] for url in urls] == [str(posted(client, project)[0].id)]
 
 
-def test_the_companion_is_found_after_renames_and_remade_after_deletion(client, labelled):
+def test_a_second_companion_is_set_aside_and_never_deleted(client, labelled):
+    project = labelled()
+    publish(client, project, tasks_of(client, project))
+    (first,) = companions(client, project)
+    second = client.create_project(first.title, first.label_config)  # as a busy server does when it retries
+    publish(client, project, tasks_of(client, project))
+    assert companions(client, project) == [first]
+    assert client.project(second.id).title == "Unused copy of a quality report"
+
+
+def test_the_companion_is_found_after_renames_and_remade_after_deletion(client, lead, labelled):
     project = labelled(title="A title of exactly fifty characters, the most ever")
     tasks = tasks_of(client, project)
     url = publish(client, project, tasks).url
@@ -171,7 +181,7 @@ def test_the_companion_is_found_after_renames_and_remade_after_deletion(client, 
     assert publish(client, project, tasks).url == url
     assert companions(client, project)[0].title == "The lead's own name"
 
-    client.delete_project(companion.id)
+    lead.delete(f"/api/projects/{companion.id}/").raise_for_status()
     assert publish(client, project, tasks).url != url
     assert posted(client, project)[1]["tasks"] == 2
 
