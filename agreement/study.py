@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _ENOUGH_FOR_A_HEADLINE = 20
 
-Basis = Literal["audit", "blind", "assisted"]
+Basis = Literal["audit", "pilot", "blind", "earlier_pilot", "assisted", "recheck"]
 """How a task was served: set aside at random with no suggestion; otherwise with none; or with one."""
 
 
@@ -80,6 +80,8 @@ class Study:
     task_url: str | None = None
     """An address that opens a task when its id is added."""
     drawings: tuple[Drawing, ...] = ()
+    prompted: frozenset[tuple[Any, str]] = frozenset()
+    """Item and annotator of each extra answer that was asked for because of the others. It would skew agreement."""
 
     def reference(self, item: Any) -> tuple[str, str, str | None]:
         """An item's name, excerpt and address."""

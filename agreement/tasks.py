@@ -12,6 +12,7 @@ from agreement.coding import Codes, encode, in_order
 from agreement.study import Basis, Drawing, Question, Study, Unscored
 from agreement.wording import counted
 from ls_bridge import exposure, results
+from ls_bridge.columns import own_data
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.records import Annotation, Task
 
@@ -52,11 +53,18 @@ def study_of_tasks(
     ballots: list[Annotation] = []
     ids: list[int] = []
     bases: dict[int, Basis] = {}
+    prompted: set[tuple[int, str]] = set()
+    pilots = [exposure.pilot_round(task) or 0 for same in copies.values() for task in same if task.predictions]
+    last_pilot = max(pilots, default=0)
     for same in copies.values():
         votes = [(task, vote) for task in same for vote in results.votes(task)]
         ballots += sorted((vote for _, vote in votes), key=attrgetter("updated_at", "id"))
         ids += [same[0].id] * len(votes)
-        bases[same[0].id] = _basis(votes, prelabelled=prelabelled)
+        unasked = [(task, vote) for task, vote in votes if not (task.predictions and _is_prompted(task, vote))]
+        if 1 < len(unasked) < len(votes):
+            prompted |= {(same[0].id, name_of(vote.completed_by)) for task, vote in votes if _is_prompted(task, vote)}
+            votes = unasked
+        bases[same[0].id] = _basis(votes, last_pilot, prelabelled=prelabelled)
     names = [name_of(vote.completed_by) for vote in ballots]
     items, people = encode(ids), encode(names)
     questions: list[Question] = []
@@ -79,6 +87,7 @@ def study_of_tasks(
         notes=(f"Joined to another task with the same data: {counted(merged, 'task')}.",) if merged else (),
         excerpts={same[0].id: _excerpt(same[0], config) for same in copies.values()},
         bases=bases,
+        prompted=frozenset(prompted),
         task_url=task_url,
         drawings=tuple(drawings),
     )
@@ -119,39 +128,44 @@ def _drawings(
     return drawings, unscored, taken
 
 
-def _own_data(task: Task) -> dict[str, Any]:
-    return {key: value for key, value in task.data.items() if not key.startswith("labelproof_")}
-
-
 def _content(task: Task) -> bytes:
-    data = _own_data(task)
+    data = own_data(task)
     return msgspec.json.encode(
         data if any(value not in ("", None) for value in data.values()) else task.id, order="sorted"
     )
 
 
 def _excerpt(task: Task, config: LabellingConfig) -> str:
-    text = results.shown_text(task.data, config.fields) or results.shown_text(task.data, _own_data(task))
+    text = results.shown_text(task.data, config.fields) or results.shown_text(task.data, own_data(task))
     if text.startswith("data:") and ";base64," in text[:_EXCERPT]:
         return ""  # a picture or a sound, spelled out
     words = " ".join(text[: 2 * _EXCERPT].split())
     return words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}…"
 
 
-def _basis(votes: Sequence[tuple[Task, Annotation]], *, prelabelled: bool) -> Basis:
+def _is_prompted(task: Task, vote: Annotation) -> bool:
+    return exposure.is_recheck(exposure.row_served(task, vote))
+
+
+def _basis(votes: Sequence[tuple[Task, Annotation]], last_pilot: int, *, prelabelled: bool) -> Basis:
     # `origin` outlives a deleted prediction, and is there in exports that list predictions by id only.
     if any(item.get("origin") in _SUGGESTED for _, vote in votes for item in vote.items):
         return "assisted"
     if any(_had_suggestion(task, vote, prelabelled=prelabelled) for task, vote in votes if task.predictions):
         return "assisted"
-    return "audit" if all(exposure.served_blind(task) for task, _ in votes) else "blind"
+    if all(exposure.served_blind(task) for task, _ in votes):
+        return "audit"
+    if pilot := max(exposure.pilot_round(task) or 0 for task, _ in votes):
+        return "pilot" if pilot == last_pilot else "earlier_pilot"
+    return "recheck" if any(_is_prompted(task, vote) for task, vote in votes) else "blind"
 
 
 def _had_suggestion(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:
     if exposure.suggestion_seen(task, vote):
         return True
     # Where our blank row is the one served, other versions' predictions stay off screen.
-    offered = prelabelled and not exposure.served_blind(task)
+    served = exposure.row_served(task, vote)
+    offered = prelabelled and (served is None or bool(served.items))
     return offered and any(row.items and row.created_at <= vote.created_at for row in task.predictions)
 
 

@@ -18,8 +18,11 @@ MEASURES = {
 }
 BASES: dict[Basis, str] = {
     "audit": "audit tasks",
+    "pilot": "tasks of the latest pilot round",
     "blind": "tasks with no suggestion",
+    "earlier_pilot": "tasks of earlier pilot rounds",
     "assisted": "tasks with a suggestion",
+    "recheck": "tasks rechecked for being doubtful",
 }
 
 

@@ -1,18 +1,25 @@
 """Attaching a project from the command line, and putting it back."""
 
+import math
 import time
 
 from msgspec import structs
 from sqlalchemy import Engine
 
 from backend import adoption
+from backend.choices import load_choices
+from backend.columns import write_columns
 from backend.doctor import examine_adoption, examine_route, find_route
+from backend.marks import marks
+from backend.oversight.canaries import withdraw_canaries
+from backend.oversight.consequences import replace_missed_canaries
 from backend.question import find_question
 from backend.queue.overlap import Overlaps
 from backend.settings import ProjectSettings, Settings
-from backend.store.changes import Changes, Setting
+from backend.store.calls import Reason, close_calls
+from backend.store.changes import Changes
 from backend.store.mirror import Mirror
-from backend.store.projects import ProjectState, load_project, save_state
+from backend.store.projects import load_project, save_state
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError
 from ls_bridge.exposure import VERSION
@@ -44,16 +51,24 @@ def connect(client: Client, settings: Settings, project_id: int) -> str:
     return route.url
 
 
-def disconnect(client: Client, engine: Engine, project: Project, settings: ProjectSettings) -> ProjectState:
-    """Put back all that we changed. The caller holds the project's lock. After a failure, run it again."""
+def disconnect(client: Client, engine: Engine, project: Project, settings: ProjectSettings) -> int:
+    """Put back all that we changed, and count the tasks left open because of a missed canary.
+
+    The caller holds the project's lock. After a failure, run it again.
+    """
     changes = Changes(engine, project.uid)
     state = load_project(engine, project.id).state
-    position = state.position
-    if changes.before(Setting.OVERLAP):
-        mirror = Mirror(engine, project, find_question(project.label_config or "")[0], settings)
-        position = sync(client, project.id, mirror, position)
-        Overlaps(client, project, changes).put_back(mirror)
+    question, _ = find_question(project.label_config or "")
+    mirror = Mirror(engine, project, question, settings, state.reviewers.values())
+    # Of a project that is still being read, only the changes are needed.
+    position = sync(client, project.id, mirror, state.position, seconds=math.inf if state.position.is_whole else 5)
+    withdraw_canaries(client, mirror)
+    replace_missed_canaries(mirror)
+    close_calls(engine, project, Reason.PILOT)
+    left_open = Overlaps(client, mirror, changes).put_back()
     adoption.detach(client, client.project(project.id), changes)
     state = structs.replace(state, connected=False, has_ranked=False, standby=None, position=position, failure=None)
     save_state(engine, project.id, state)
-    return state
+    if load_choices(engine, project, settings).columns:
+        write_columns(client, mirror, list(marks(mirror)), math.inf)
+    return left_open

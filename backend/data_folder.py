@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from ls_bridge.errors import InputError
 
@@ -34,6 +34,14 @@ class DataFolder:
     def lock(self, name: str) -> BaseFileLock:
         """A lock between processes, which a kill releases."""
         return FileLock(self.path / "locks" / name)
+
+    def is_served(self) -> bool:
+        """Whether a backend is running on this folder."""
+        try:
+            with self.lock("serve").acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
 
     def project_lock(self, project_id: int) -> BaseFileLock:
         """Held by whoever changes the project in Label Studio."""

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
-from sqlalchemy import Engine, select
+from sqlalchemy import Engine, case, select
 
+from active_learning.lanes import Lane
 from agreement import Estimate, proportion
 from backend.store.schema import answers
 
@@ -46,13 +47,14 @@ def summarise(outcomes: Sequence[Outcome]) -> EditRate:
 
 
 def edit_rates(engine: Engine, project_id: int) -> tuple[EditRate, dict[int, EditRate]]:
-    """The team's rate, and that of everyone who has annotated."""
-    query = select(answers.c.annotator, answers.c.time, answers.c.edited).where(answers.c.project == project_id)
+    """The team's rate, and that of everyone who has annotated. Canaries don't count."""
+    edited = case((answers.c.shown & answers.c.lane.is_distinct_from(Lane.CANARY), answers.c.differs))
+    query = select(answers.c.annotator, answers.c.time, edited).where(answers.c.project == project_id)
     team: list[Outcome] = []
     by_annotator: dict[int, list[Outcome]] = defaultdict(list)
     with engine.connect() as connection:
-        for annotator, time, edited in connection.execute(query.order_by(answers.c.time)):
-            outcome = [] if edited is None else [(time, edited)]
+        for annotator, time, differs in connection.execute(query.order_by(answers.c.time)):
+            outcome = [] if differs is None else [(time, differs)]
             team += outcome
             if annotator is not None:
                 by_annotator[annotator] += outcome
@@ -71,11 +73,11 @@ def advice(rate: EditRate) -> str:
     if estimate.high < 0.05 or (latest.high or 1) < 0.05:
         return (
             f"{counted} Lately almost none are changed: either the model is nearly always right, or people accept "
-            "without reading. Open some accepted tasks and check them."
+            "without reading. labelproof's dashboard tells which."
         )
     return (
         f"{counted} The queue serves the tasks that the model is least sure of, so expect many edits. "
-        "Look closer if the rate falls towards zero."
+        "labelproof's dashboard shows whether each person edits as often as expected."
     )
 
 

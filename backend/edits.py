@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 
-from ls_bridge.config import Control
 from ls_bridge.exposure import suggestion_seen
 from ls_bridge.records import Annotation, Prediction, ResultItem, Task
-from ls_bridge.results import chosen_label
 
 
 def suggestion_shown(
@@ -23,14 +21,6 @@ def suggestion_shown(
         return None, []
     key = _key(row, ledger)
     return key, ledger[key] if key else row.items
-
-
-def was_edited(
-    task: Task, annotation: Annotation, control: Control, ledger: Mapping[str, list[ResultItem]]
-) -> bool | None:
-    """Compare the answer with the suggestion, by value. None where there was no suggestion, or no answer."""
-    suggested = chosen_label(suggestion_shown(task, annotation, ledger)[1], control)
-    return None if suggested is None else chosen_label(annotation.items, control) != suggested
 
 
 def made_in_bulk(annotation: Annotation) -> bool:

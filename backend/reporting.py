@@ -14,6 +14,7 @@ from backend.store.mirror import Mirror
 from backend.store.models import model_facts
 from backend.store.projects import ReportState, StoredProject, load_project, save_report
 from backend.store.schema import tasks
+from backend.store.votes import ballots
 from ls_bridge.errors import LabelproofError
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,9 @@ def post_report(place: Workplace, project_id: int) -> None:
     if project is None or not is_report_due(stored, time.time()):
         return
     settings = place.settings.of_project(project_id)
-    shared_tasks = Mirror(place.engine, project, None, settings).find(tasks.c.answered_by >= 2)
+    shared_tasks = [
+        ballot.task for ballot in ballots(Mirror(place.engine, project, None, settings), tasks.c.answered_by >= 2)
+    ]
     try:
         published = publish(
             place.client, project, shared_tasks, sections=_sections(place, stored), show_names=settings.show_names

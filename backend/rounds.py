@@ -14,10 +14,14 @@ from msgspec import structs
 from sqlalchemy import Engine
 
 from active_learning.encoders import Encoder, EncoderSource
+from agreement.wording import listed
 from backend import adoption
+from backend.aftercare import Aftercare
+from backend.choices import Choices, load_choices
 from backend.connecting import disconnect
 from backend.data_folder import DataFolder
 from backend.learner import Learner
+from backend.oversight.canaries import withdraw_canaries
 from backend.question import Question, find_question
 from backend.queue.feeder import Feeder
 from backend.queue.overlap import Overlaps
@@ -28,10 +32,11 @@ from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.projects import ProjectState, forget_project, load_project, save_state
 from backend.web.access import Access
+from backend.workflow.pilot import is_running, pad_with_blank_rows
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError, NotFoundError
 from ls_bridge.records import UNCERTAINTY_SAMPLING, Project
-from ls_bridge.sync import sync
+from ls_bridge.sync import Position, sync
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +75,8 @@ class Rounds:
         self._state = ProjectState()
         self._checked_at = self._verified_at = self._failed_at = -math.inf
         self._mirror: Mirror | None = None
+        self._aftercare: Aftercare | None = None
+        self._reviewers: tuple[str, ...] | None = None
         self._learning: tuple[Learner, Feeder] | None = None
 
     def run(self, *, check: bool = False, retrain: bool = False) -> bool:
@@ -104,6 +111,8 @@ class Rounds:
             save_state(self._place.engine, self._id, self._state)
             self._stop_ranking()
             save_state(self._place.engine, self._id, self._state)
+            if self._mirror:
+                withdraw_canaries(self._place.client, self._mirror)
 
     def _round(self, *, check: bool, retrain: bool) -> bool:
         if check or not self._state.connected or time.monotonic() - self._checked_at > _CHECK_EVERY:
@@ -113,24 +122,26 @@ class Rounds:
             self._mirror = self._learning = None
             return False
         question, notes = find_question(project.label_config or "")
-        mirror = self._mirror_of(project, question)
+        choices = load_choices(self._place.engine, project, self._settings)
+        unknown = self._find_reviewers(choices)
+        mirror, aftercare = self._mirror_of(project, question)
         self._sync(mirror, verify=check)
-        problem = self._place.source.problem
-        self._update(stopped=False, encoder=self._place.source.name, notes=(*notes, *filter(None, [problem])))
+        is_caring = aftercare.run(choices)
+        problems = filter(None, [self._place.source.problem, aftercare.problem, unknown])
+        self._update(stopped=False, encoder=self._place.source.name, notes=(*notes, *problems))
 
         changes = Changes(self._place.engine, project.uid)
         team = observe_team(
             self._place.engine, self._id, now=time.time(), active_seconds=self._settings.active_minutes * 60
         )
-        overlaps = Overlaps(self._place.client, project, changes)
+        overlaps = Overlaps(self._place.client, mirror, changes)
         is_serving = question is not None and self._state.standby is None
         if is_serving:
             self._steer(mirror, team, changes)
         else:
-            self._update(project=adoption.restore_sampling(self._place.client, project, changes), has_ranked=False)
-            overlaps.settle(mirror, active=())
+            is_caring |= self._serve_without_suggestions(mirror, team, overlaps, changes)
         if question is None:
-            return not self._state.position.is_whole
+            return is_caring or not self._state.position.is_whole
 
         is_first = self._learning is None
         if self._learning is None:
@@ -143,16 +154,43 @@ class Rounds:
         model = learner.current_model(retrain=retrain)
         if retrain:
             feeder.refresh_soon()
-        wants_rows = is_serving and feeder.feed(model, team, overlaps, is_complete=is_complete)
+        wants_rows = is_serving and feeder.feed(
+            model, team, overlaps, canary_rate=choices.canary_rate, is_complete=is_complete
+        )
         if is_serving:
             self._steer(mirror, team, changes)
         if unencoded:
             learner.encode_some(_HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS)
-        return wants_rows or not is_complete
+        return wants_rows or is_caring or not is_complete
+
+    def _serve_without_suggestions(self, mirror: Mirror, team: Team, overlaps: Overlaps, changes: Changes) -> bool:
+        """Tasks are ranked only for as long as a pilot has to come first."""
+        client = self._place.client
+        withdraw_canaries(client, mirror)
+        more = overlaps.settle(() if self._state.standby else team.active)
+        if self._state.standby is None and is_running(mirror):
+            more |= pad_with_blank_rows(client, mirror, team)
+            self._steer(mirror, team, changes)
+        else:
+            self._update(project=adoption.restore_sampling(client, mirror.project, changes), has_ranked=False)
+        return more
+
+    def _find_reviewers(self, choices: Choices) -> str | None:
+        """Look up the reviewers' accounts, and tell of any that don't exist."""
+        if choices.reviewers != self._reviewers:
+            users = self._place.client.users() if choices.reviewers else []
+            known = {user.email.casefold(): user.id for user in users}
+            found = {email: known[email.casefold()] for email in choices.reviewers if email.casefold() in known}
+            self._update(reviewers=found)
+            self._reviewers = choices.reviewers
+        missing = [email for email in choices.reviewers if email not in self._state.reviewers]
+        return (
+            f"Label Studio has no account for the reviewer {listed(missing)}. Check the address." if missing else None
+        )
 
     def _check(self) -> None:
         place = self._place
-        self._checked_at = time.monotonic()
+        self._checked_at, self._reviewers = time.monotonic(), None
         try:
             project = place.client.project(self._id)
         except NotFoundError as error:
@@ -161,35 +199,43 @@ class Rounds:
             return
         if self._state.project and self._state.project.uid != project.uid:
             self._forget()
+        if self._state.project and self._state.project.maximum_annotations != project.maximum_annotations:
+            self._update(position=Position(self._state.position.since))  # every task has changed, with no timestamp
         changes = Changes(place.engine, project.uid)
         adopted = adoption.adopt(place.client, project, changes, place.access)
         if adopted is None:
             if changes.before(Setting.TITLE):
                 log.info("Project %d: the backend was removed in Label Studio; putting settings back.", self._id)
-                self._state = disconnect(place.client, place.engine, project, self._settings)
+                disconnect(place.client, place.engine, project, self._settings)
+                self._state = load_project(place.engine, self._id).state
             return
         if not self._state.connected:
             log.info("Project %d is connected.", self._id)
         if adopted.made_changes:
             self._checked_at = -math.inf
-        self._update(project=adopted.project, connected=True, standby=adopted.standby)
+        self._update(project=adopted.project, server=place.client.url, connected=True, standby=adopted.standby)
         save_state(place.engine, self._id, self._state)
 
     def _forget(self) -> None:
         forget_project(self._place.engine, self._id)
         self._state = ProjectState()
 
-    def _mirror_of(self, project: Project, question: Question | None) -> Mirror:
+    def _mirror_of(self, project: Project, question: Question | None) -> tuple[Mirror, Aftercare]:
         """The kept mirror, or a new one if the tasks must be read in a new way."""
-        under = repr((project.label_config, self._settings.audit_share, self._settings.random_share))
-        if self._mirror is None or under != self._state.derived_under:
-            self._mirror, self._learning = Mirror(self._place.engine, project, question, self._settings), None
+        reviewers = sorted(self._state.reviewers.values())
+        under = repr((project.label_config, self._settings.audit_share, self._settings.random_share, reviewers))
+        if self._mirror is None or self._aftercare is None or under != self._state.derived_under:
+            self._mirror, self._learning = (
+                Mirror(self._place.engine, project, question, self._settings, reviewers),
+                None,
+            )
+            self._aftercare = Aftercare(self._place.client, self._mirror)
         if under != self._state.derived_under:
             self._mirror.derive_again()
             self._update(derived_under=under)
             save_state(self._place.engine, self._id, self._state, alters_panel=True)
         self._mirror.project = project
-        return self._mirror
+        return self._mirror, self._aftercare
 
     def _sync(self, mirror: Mirror, *, verify: bool) -> None:
         if verify := verify or time.monotonic() - self._verified_at > _VERIFY_EVERY:

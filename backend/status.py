@@ -1,20 +1,28 @@
 """Where a project stands, read from the store alone."""
 
+from collections import Counter
 from datetime import UTC, datetime
 
-from msgspec import Struct, structs
-from sqlalchemy import Engine
+from msgspec import Struct
+from sqlalchemy import Engine, select
 
-from backend.edit_rates import EditRate, advice, edit_rates
-from backend.queue.overlap import ANSWERS_WANTED, IN_PLAY
+from active_learning.lanes import Lane
+from backend.choices import load_choices
+from backend.edit_rates import EditRate
+from backend.oversight.anchoring import Anchoring
+from backend.oversight.canaries import pause_reason
+from backend.oversight.review import AnnotatorStatus, advice, review
+from backend.queue.overlap import IN_PLAY
 from backend.queue.stock import take_stock
-from backend.queue.team import observe_team
+from backend.queue.team import Team, observe_team
 from backend.settings import ProjectSettings
+from backend.store.calls import unmet_calls
 from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.models import model_facts
 from backend.store.projects import ProjectState, StoredProject, known_project, load_project
-from backend.store.schema import tasks
+from backend.store.rows import AUDIT_ANSWERS, Role
+from backend.store.schema import answers, tasks
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import UNCERTAINTY_SAMPLING
 
@@ -37,14 +45,24 @@ class QueueStatus(Struct, frozen=True, kw_only=True):
     """How long the ranked tasks would last at the team's pace; None while nobody works, or if all are ranked."""
     audit_served: int
     audit_complete: int
+    rechecks: dict[str, int]
+    """How many tasks wait for another blind answer, by reason."""
 
 
-class AnnotatorStatus(EditRate, frozen=True, kw_only=True):
-    id: int
-    name: str
-    pseudonym: str | None
-    flagged: bool | None = None
-    """None: not judged."""
+class CanaryStatus(Struct, frozen=True, kw_only=True):
+    rate: float
+    paused: str | None
+    """Why none is served at present, though a rate is set."""
+    answered: int
+    missed: int
+
+    @property
+    def sentence(self) -> str:
+        state = f"on, at {self.rate:.1%} of tasks" if self.rate else "off"
+        if self.paused:
+            state += f", but paused: {self.paused}"
+        tally = f" Of {self.answered:,} answered, {self.missed:,} missed." if self.answered else ""
+        return f"Canaries are {state}.{tally}"
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -58,6 +76,8 @@ class Status(Struct, frozen=True, kw_only=True):
     team: EditRate
     advice: str
     annotators: list[AnnotatorStatus]
+    anchoring: Anchoring
+    canaries: CanaryStatus
     agreement: str | None
     panel: str | None
     panel_is_current: bool
@@ -69,30 +89,26 @@ def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now:
     state, report = stored.state, stored.report
     project = known_project(engine, project_id)
     facts = model_facts(engine, project_id)
-    team, by_annotator = edit_rates(engine, project_id)
+    mirror = Mirror(engine, project, None, settings)
+    team = observe_team(engine, project_id, now=now, active_seconds=settings.active_minutes * 60)
+    people = review(engine, project_id, report)
     return Status(
         project=project_id,
         title=project.title,
         connected=state.connected,
         synced_at=_moment(state.synced_at) if state.synced_at else None,
-        problems=[*_service_problems(stored, now), *project_problems(state)],
+        problems=[*service_problems(stored, now), *project_problems(state)],
         model=ModelStatus(
             encoder=state.encoder, number=facts.number, labelled_tasks=facts.tasks, trained_at=_moment(facts.time)
         )
         if facts
         else None,
-        queue=_queue(Mirror(engine, project, None, settings), settings, now),
-        team=team,
-        advice=advice(team),
-        annotators=[
-            AnnotatorStatus(
-                id=user,
-                name=report.names.get(user, f"user {user}"),
-                pseudonym=report.pseudonyms.get(user),
-                **structs.asdict(rate),
-            )
-            for user, rate in by_annotator.items()
-        ],
+        queue=_queue(mirror, team),
+        team=people.team,
+        advice=advice(people),
+        annotators=people.annotators,
+        anchoring=people.anchoring,
+        canaries=_canaries(mirror, team, load_choices(engine, project, settings).canary_rate),
         agreement=report.summary,
         panel=report.url,
         panel_is_current=report.revision == stored.revision,
@@ -118,11 +134,11 @@ def describe_changes(changes: Changes) -> list[str]:
     if changes.before(Setting.WEBHOOK):
         described.append("The webhook carries a token, and no task data.")
     if raised := len(changes.before(Setting.OVERLAP)):
-        described.append(f"The overlap of {raised:,} audit tasks was raised from 1 to {ANSWERS_WANTED}.")
+        described.append(f"The overlap of {raised:,} tasks was raised.")
     return described
 
 
-def _service_problems(stored: StoredProject, now: float) -> list[str]:
+def service_problems(stored: StoredProject, now: float) -> list[str]:
     state = stored.state
     failures = list(dict.fromkeys(filter(None, [state.failure, stored.report.failure])))
     if not state.connected:
@@ -135,9 +151,10 @@ def _service_problems(stored: StoredProject, now: float) -> list[str]:
     return failures
 
 
-def _queue(mirror: Mirror, settings: ProjectSettings, now: float) -> QueueStatus:
+def _queue(mirror: Mirror, team: Team) -> QueueStatus:
     stock = take_stock(mirror)
-    team = observe_team(mirror.engine, mirror.project.id, now=now, active_seconds=settings.active_minutes * 60)
+    with mirror.engine.connect() as connection:
+        waiting = Counter(call.reason for call in connection.execute(unmet_calls(mirror.project)))
     return QueueStatus(
         ranking=(mirror.project.sampling, mirror.project.model_version) == (UNCERTAINTY_SAMPLING, VERSION),
         tasks=mirror.count(),
@@ -145,8 +162,17 @@ def _queue(mirror: Mirror, settings: ProjectSettings, now: float) -> QueueStatus
         waiting=stock.waiting,
         reserve_minutes=round(stock.waiting / team.pace / 60, 1) if team.pace and stock.unranked else None,
         audit_served=mirror.count(IN_PLAY, tasks.c.answered_by > 0),
-        audit_complete=mirror.count(IN_PLAY, tasks.c.answered_by >= ANSWERS_WANTED),
+        audit_complete=mirror.count(IN_PLAY, tasks.c.answered_by >= AUDIT_ANSWERS),
+        rechecks=dict(waiting),
     )
+
+
+def _canaries(mirror: Mirror, team: Team, rate: float) -> CanaryStatus:
+    query = select(answers.c.role).where(answers.c.project == mirror.project.id, answers.c.lane == Lane.CANARY)
+    with mirror.engine.connect() as connection:
+        roles = connection.scalars(query).all()
+    paused = pause_reason(mirror, team) if rate else None
+    return CanaryStatus(rate=rate, paused=paused, answered=len(roles), missed=roles.count(Role.MISSED))
 
 
 def _moment(seconds: float) -> datetime:

@@ -151,6 +151,18 @@ class Client:
         """Change fields of a task. `data` replaces the task's data whole."""
         self._send(lambda: self._sdk.tasks.update(str(task_id), **fields))
 
+    def set_column(self, project_id: int, task_ids: Sequence[int], column: str, value: str | float) -> None:
+        """Have the server merge one field into these tasks' data."""
+        field = {"value_name": column, "value_type": "String" if isinstance(value, str) else "Number", "value": value}
+        self._send(
+            lambda: self._sdk.actions.create(
+                id="add_data_field",
+                project=project_id,
+                selected_items={"all": False, "included": list(task_ids)},
+                request_options={"additional_body_parameters": field},
+            )
+        )
+
     def delete_task(self, task_id: int) -> None:
         self._send(lambda: self._sdk.tasks.delete(str(task_id)))
 

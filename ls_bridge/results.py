@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ls_bridge.columns import NOT_VOTES, listed_ids
 from ls_bridge.config import Control
 from ls_bridge.records import Annotation, ResultItem, Task
 
@@ -55,10 +56,17 @@ def choice_item(control: Control, label: str, item_id: str) -> ResultItem:
 
 
 def votes(task: Task) -> list[Annotation]:
+    """The answers that count towards agreement: not those that our column rules out."""
+    if ruled_out := listed_ids(task, NOT_VOTES):
+        return latest_answers(annotation for annotation in task.annotations if annotation.id not in ruled_out)
+    return latest_answers(task.annotations)
+
+
+def latest_answers(annotations: Iterable[Annotation]) -> list[Annotation]:
     """Each annotator's latest annotation, less skips and copies made with Duplicate Annotation."""
     latest = {
         annotation.completed_by: annotation
-        for annotation in sorted(task.annotations, key=lambda annotation: (annotation.updated_at, annotation.id))
+        for annotation in sorted(annotations, key=lambda annotation: (annotation.updated_at, annotation.id))
         if not annotation.was_cancelled and annotation.parent_annotation is None
     }
     return list(latest.values())

@@ -36,7 +36,7 @@ class _RegionFile(NamedTuple):
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Reading makes millions of objects and no cycles, and the collector would walk them all again and again."""
     was_on = gc.isenabled()
     gc.disable()
@@ -47,7 +47,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def read_files(
     *paths: str | PathLike[str],
     config: str | PathLike[str] | None = None,
@@ -65,7 +65,7 @@ def read_files(
         raise InputError("Name at least one file.")
     labelling = None
     if config is not None:
-        with _blaming(str(config)):
+        with blaming(str(config)):
             labelling = parse_config(grid.decode(grid.read_bytes(Path(config))))
     exports: dict[str, Export] = {}
     flat: dict[str, Grid] = {}
@@ -76,9 +76,9 @@ def read_files(
         from agreement.files.yolo import study_of_yolo
 
         return study_of_yolo(title, [Path(path) for path in paths]).narrowed(control, scale, order)
-    for owner, path in _by_owner([Path(path) for path in paths]).items():
-        with _blaming(str(path)):
-            match _parse(path):
+    for owner, path in by_owner([Path(path) for path in paths]).items():
+        with blaming(str(path)):
+            match parse_file(path):
                 case _RegionFile() as file:
                     drawn[owner] = file
                 case Export() as export:
@@ -95,7 +95,7 @@ def read_files(
         raise InputError("--geometry chooses among the shapes of a COCO file, and this is none.")
     if layouts and (exports or flat):
         raise InputError("Label Studio exports and plain tables name their items differently. Give only one kind.")
-    with _blaming(title):
+    with blaming(title):
         if layouts:
             return study_of_tables(title, layouts, labelling, scale, order).narrowed(control)
         exports |= zip(flat, parse_flat_exports(list(flat.values()), labelling), strict=True)
@@ -121,15 +121,15 @@ def read_boxes(path: Path) -> Drawing:
     """The boxes of one COCO file, whether or not it names raters."""
     from agreement.files.coco import parse_coco, study_of_coco
 
-    with _blaming(str(path)):
-        file = _parse(path)
+    with blaming(str(path)):
+        file = parse_file(path)
         if not (isinstance(file, _RegionFile) and file.is_coco):
             raise InputError("It is not COCO: an object with images, annotations and categories.")
         return study_of_coco(path.name, {path.stem: parse_coco(file.entry)}, "box", compared=False).drawings[0]
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -142,15 +142,15 @@ def _study_of_regions(title: str, files: dict[str, _RegionFile], geometry: str |
             raise InputError("An LIDC file holds all its readers and one geometry. Give it alone.")
         from agreement.files.lidc import study_of_lidc
 
-        with _blaming(title):
+        with blaming(title):
             return study_of_lidc(title, files.popitem()[1].entry)
     from agreement.files.coco import parse_coco, study_of_coco
 
     parsed = {}
     for owner in list(files):
-        with _blaming(str(files[owner].path)):
+        with blaming(str(files[owner].path)):
             parsed[owner] = parse_coco(files.pop(owner).entry)
-    with _blaming(title):
+    with blaming(title):
         return study_of_coco(title, parsed, geometry)
 
 
@@ -158,14 +158,14 @@ def _unzipped(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-def _by_owner(paths: Sequence[Path]) -> dict[str, Path]:
+def by_owner(paths: Sequence[Path]) -> dict[str, Path]:
     """Each file once, under a name that can stand for its annotator."""
     paths = list({path.resolve(): path for path in paths}.values())
     stems = {_unzipped(path).stem: path for path in paths}
     return stems if len(stems) == len(paths) else {str(path): path for path in paths}
 
 
-def _parse(path: Path) -> Export | _RegionFile | dict[str, Grid]:
+def parse_file(path: Path) -> Export | _RegionFile | dict[str, Grid]:
     content, suffix = grid.read_bytes(path), _unzipped(path).suffix.lower()
     if suffix in _WORKBOOKS:
         return dict(grid.grids_of_workbook(content))

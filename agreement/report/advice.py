@@ -21,6 +21,12 @@ _ADVICE: dict[Band, str] = {
     "very good": "go on labelling, as the guidelines are clear enough",
 }
 _WHERE: dict[Basis | None, str] = {"blind": " with no suggestion", "assisted": " with a suggestion"}
+_KINDS: dict[Basis | None, str] = {
+    "audit": "audit ",
+    "pilot": "pilot ",
+    "earlier_pilot": "earlier pilot ",
+    "recheck": "rechecked ",
+}
 _TOO_WIDE = 0.5
 _NARROW = 0.1
 _MOST_WORTH_ASKING = 2000
@@ -64,7 +70,7 @@ def headline(measure: str, estimate: Estimate, basis: Basis | None) -> Headline:
 
 
 def tasks_of(count: int, basis: Basis | None) -> str:
-    return counted(count, "audit task" if basis == "audit" else "task") + _WHERE.get(basis, "")
+    return counted(count, f"{_KINDS.get(basis, '')}task") + _WHERE.get(basis, "")
 
 
 def explanation(control: ControlReport) -> str | None:

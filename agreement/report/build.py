@@ -100,6 +100,11 @@ class _Control:
         if bases is None:
             return {None: answers}
         # Tasks with one answer are left out: in a ranked queue they are not like the tasks that two people got.
+        if prompted := self.study.prompted:
+            pairs = zip(answers.item.tolist(), answers.annotator.tolist(), strict=True)
+            answers = answers.where(
+                np.array([(answers.items[item], answers.annotators[who]) not in prompted for item, who in pairs])
+            )
         shared = answers.shared()
         basis = np.array([bases[item] for item in answers.items], dtype=object)[shared.item]
         return {name: shared.where(basis == name) for name in (*BASES, None) if name in basis}

@@ -12,6 +12,9 @@ from agreement.wording import BASES, MEASURES, counted, interval, listed, number
 
 _ABOUT_BASIS: dict[Basis | None, str] = {
     "audit": "These are audit tasks: drawn at random, and answered with no suggestion on screen.",
+    "pilot": "These are the tasks of the latest pilot round: drawn at random, and answered with no suggestion.",
+    "earlier_pilot": "These are from earlier pilot rounds, as the latest has too few answers yet.",
+    "recheck": "These tasks were rechecked for being doubtful, so people agree less here than on most.",
     "blind": "These are the tasks that two people answered with no suggestion on screen.",
     "assisted": "These tasks showed a suggestion, which makes people agree more than they would alone.",
 }

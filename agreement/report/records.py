@@ -17,6 +17,11 @@ class Figure(Struct, frozen=True):
     percent: bool = False
 
 
+class Link(Struct, frozen=True):
+    text: str
+    url: str
+
+
 class Section(Struct, frozen=True):
     """More to show under the headline. `trend` is a figure's course over time, oldest first."""
 
@@ -24,6 +29,11 @@ class Section(Struct, frozen=True):
     paragraphs: tuple[str, ...] = ()
     figures: tuple[Figure, ...] = ()
     trend: tuple[Figure, ...] = ()
+    header: tuple[str, ...] = ()
+    rows: tuple[tuple[str | Link, ...], ...] = ()
+    links: tuple[Link, ...] = ()
+    on_top: bool = False
+    """Above the headline."""
 
 
 class Headline(Struct, frozen=True):

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from agreement.estimate import Estimate
 from agreement.report import outline, region_outline
-from agreement.report.records import ControlReport, Example, RegionReport, Report
+from agreement.report.records import ControlReport, Example, RegionReport, Report, Section
 from agreement.wording import number
 
 _ROWS = 8
@@ -28,6 +28,20 @@ def show(report: Report, console: Console) -> None:
         console.print(plain(f"Not scored: {unscored.name}. {unscored.reason}", "yellow"))
     for note in report.notes:
         console.print(plain(note, "dim"))
+
+
+def show_section(section: Section, console: Console) -> None:
+    console.print(plain(section.title, "bold"))
+    figures = (*section.figures, *section.trend)
+    if figures:
+        console.print(_grid([(one.caption, outline.with_interval(one.estimate, one.percent)) for one in figures]))
+    for paragraph in section.paragraphs:
+        console.print(plain(paragraph))
+    if section.rows:
+        rows = [[content if isinstance(content, str) else content.text for content in row] for row in section.rows]
+        console.print(_table(section.header, rows))
+    for link in section.links:
+        console.print(plain(f"{link.text}: {link.url}"), soft_wrap=True)
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -84,12 +98,16 @@ def _show_table(table: outline.Table, console: Console) -> None:
     cut = f" ({len(table.rows)} of {table.size:,}; --csv writes all)" if table.size > len(table.rows) else ""
     console.print(plain(f"\n{table.title}{cut}", "bold"))
     console.print(plain(table.about, "dim"))
+    console.print(_table(table.header, [[_cell(content) for content in row] for row in table.rows]))
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in table.header:
-        drawn.add_column(name, overflow="fold")
-    for row in table.rows:
-        drawn.add_row(*(plain(_cell(content)) for content in row))
-    console.print(drawn)
+    for name in header:
+        drawn.add_column(plain(name), overflow="fold")
+    for row in rows:
+        drawn.add_row(*map(plain, row))
+    return drawn
 
 
 def _cell(content: str | Estimate | tuple[Example, ...]) -> str:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from backend.cli import agree, connection, consensus, demo, noise, serve, status
+from backend.cli import agree, choose, connection, consensus, demo, noise, pilot, serve, status
 from ls_bridge.errors import LabelproofError
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app.command()(connection.connect)
 app.command()(connection.disconnect)
 app.command()(connection.doctor)
 app.command()(status.status)
+app.command("set")(choose.set_choices)
+app.command()(pilot.pilot)
 app.command()(agree.agree)
 app.command()(consensus.consensus)
 app.command()(noise.noise)

@@ -36,10 +36,12 @@ def disconnect(project: ProjectId, data_dir: DataDir = None) -> None:
             raise InputError(
                 f"Project {project} at {client.url} is not the one in {folder.path}. Check LABEL_STUDIO_URL."
             )
-        connecting.disconnect(client, engine, found, settings.of_project(project))
+        left_open = connecting.disconnect(client, engine, found, settings.of_project(project))
     print(
         f"Project {project} is disconnected, and its settings are as they were. Labels and predictions are untouched."
     )
+    if left_open:
+        print(f"Tasks left open for one more answer, because the first was a missed canary: {left_open:,}.")
 
 
 def doctor(project: ProjectId, backend_url: BackendUrl = None, data_dir: DataDir = None) -> None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def status(project: ProjectId, data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """Show a project's model, queue, edit rates and problems."""
+    """Show a project's model, queue, edit rates, flags and problems."""
     import msgspec
 
     from backend.data_folder import DataFolder
@@ -55,6 +55,9 @@ def _show(found: "Status") -> None:
         rates.add_row(who, f"{rate.suggestions:,}", _percent(rate.edit_rate), course)
     console.print()
     console.print(rates)
+    for person in (person for person in found.annotators if person.suggestions):
+        mark, style = ("FLAGGED ", "bold red") if person.flagged else ("", "")
+        console.print(plain(f"{mark}{person.name}: {person.evidence}"), style=style, soft_wrap=True)
 
 
 def _facts(found: "Status") -> list[tuple[str, str]]:
@@ -67,6 +70,9 @@ def _facts(found: "Status") -> list[tuple[str, str]]:
         ("Audit", f"{queue.audit_served:,} blind tasks answered, {queue.audit_complete:,} of them by two people."),
         ("Agreement", found.agreement),
         ("Edits", found.advice),
+        ("Anchoring", found.anchoring.sentence),
+        ("Canaries", found.canaries.sentence),
+        ("Waiting", ", ".join(f"{number:,} for {reason}" for reason, number in queue.rechecks.items())),
         ("Panel", found.panel),
         ("Changed", " ".join(found.changes)),
     ]

@@ -41,7 +41,7 @@ class SimulatedAnnotator:
         self.ran_dry = False
         self._session = session
         self._project_id = project_id
-        self._control = control
+        self.control = control
         self.judge = judge
         self._pause = pause
 
@@ -56,7 +56,7 @@ class SimulatedAnnotator:
 
     def suggestion(self, task: ServedTask) -> str | None:
         row = _shown_row(task)
-        return chosen_label(row["result"], self._control) if row else None
+        return chosen_label(row["result"], self.control) if row else None
 
     def submit(self, task: ServedTask, label: str | None) -> None:
         """Submit a label, or skip. Raises if Label Studio refuses."""
@@ -67,7 +67,7 @@ class SimulatedAnnotator:
         else:
             item_id, origin = secrets.token_urlsafe(7), "manual"
         annotation = {
-            "result": [choice_item(self._control, label, item_id) | {"origin": origin}] if label else [],
+            "result": [choice_item(self.control, label, item_id) | {"origin": origin}] if label else [],
             "was_cancelled": label is None,
             "lead_time": self._pause,
             "parent_prediction": row["id"] if row else None,
@@ -103,6 +103,16 @@ def careful(truth: Judge, labels: Sequence[str], *, slip_rate: float, seed: int)
         if label is not None and rng.random() < slip_rate:
             return rng.choice([other for other in labels if other != label])
         return label
+
+    return judge
+
+
+def stamper(control: Control, unaided: Judge) -> Judge:
+    """A judge who accepts every suggestion, and thinks only when there is none."""
+
+    def judge(task: ServedTask) -> str | None:
+        row = _shown_row(task)
+        return (chosen_label(row["result"], control) if row else None) or unaided(task)
 
     return judge
 

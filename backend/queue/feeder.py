@@ -1,26 +1,28 @@
 """Keeping one project's queue filled, a few rows each round."""
 
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http import HTTPStatus
-
-from msgspec import structs
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 from backend.learner import Learner
+from backend.oversight.canaries import Canaries, as_canary, pause_reason, withdraw_canaries
 from backend.queue.overlap import Overlaps
 from backend.queue.plan import Place, Planner
+from backend.queue.posting import add_row
 from backend.queue.stock import reserve_target, safe_level, take_stock
 from backend.queue.team import Team
 from backend.settings import ProjectSettings
 from backend.store import ledger
-from backend.store.mirror import Mirror, answered_by
+from backend.store.mirror import Mirror
 from backend.store.models import Model
+from backend.store.rows import answered_by
 from backend.store.schema import tasks
 from backend.suggest import suggest
 from ls_bridge.client import Client
-from ls_bridge.errors import ServerError
-from ls_bridge.exposure import VERSION
-from ls_bridge.records import ResultItem, Task
+from ls_bridge.records import UNCERTAINTY_SAMPLING, ResultItem, Task
 
 _WRITING_SECONDS = 2
 _REFILL_SECONDS = 5
@@ -38,6 +40,7 @@ class Feeder:
         self._learner = learner
         self._settings = settings
         self._planner = Planner(mirror, learner, settings)
+        self._canaries = Canaries(mirror, learner)
         self._head: list[Place] = []
         self._unposted: list[Place] = []
         self._outdated: list[Place] = []
@@ -45,7 +48,7 @@ class Feeder:
         self._ranked_by = 0
         self._ranked_among = 0
 
-    def feed(self, model: Model, team: Team, overlaps: Overlaps, *, is_complete: bool) -> bool:
+    def feed(self, model: Model, team: Team, overlaps: Overlaps, *, canary_rate: float, is_complete: bool) -> bool:
         """Add the rows that matter most, and tell whether more are wanted.
 
         `is_complete` says that every task has been read and encoded.
@@ -57,14 +60,16 @@ class Feeder:
         writers = min(_MOST_WRITERS, 1 + int(team.burst)) if is_short else 1
 
         ahead = self._planner.ahead()
-        overlaps.settle(self._mirror, team.active, coming=[place.task for place in ahead])
+        is_opening = overlaps.settle(team.active, coming=[place.task for place in ahead])
         self._post(ahead, model, writers, deadline)
         if self._head_is_stale(model, team, is_complete=is_complete):
+            withdraw_canaries(self._client, self._mirror)  # behind the new head, one could surface at any time
             size = self._settings.retrain_every + max(_SPARE_HEAD, _turnover(team))
             self._head = self._unposted = self._planner.head(model, size, in_hand=len(team.active) if team.burst else 0)
             self._ranked_by, self._ranked_among = model.number, self._learner.encoded
         self._unposted = self._post(self._untouched(self._unposted), model, writers, deadline + _WRITING_SECONDS / 2)
-        if self._unposted:
+        self._plant_canary(model, team, canary_rate)
+        if self._unposted or is_opening:
             return True
 
         stock = take_stock(self._mirror)
@@ -99,41 +104,48 @@ class Feeder:
         still = {task.id for task in self._mirror.find(ids, tasks.c.is_open, ~tasks.c.is_touched)}
         return [place for place in places if place.task in still]
 
+    def _plant_canary(self, model: Model, team: Team, rate: float) -> None:
+        if not rate or pause_reason(self._mirror, team):
+            withdraw_canaries(self._client, self._mirror)
+        elif self._mirror.project.sampling == UNCERTAINTY_SAMPLING:
+            places = self._planner.in_front(self._canaries.due(model, rate))
+            self._post([replace(place, is_canary=True) for place in places], model, 1, math.inf)
+
     def _post(self, places: list[Place], model: Model, writers: int, deadline: float) -> list[Place]:
         """Post rows in order until time is up, and return the rest."""
         with ThreadPoolExecutor(writers) as pool:
             while places:
-                step, places = places[:writers], places[writers:]
-                score_of = {place.task: place.score for place in step}
-                page = self._mirror.find(tasks.c.id.in_(score_of), tasks.c.is_open)
-                scores = [score_of[task.id] for task in page]
-                results = [self._result(task, model, score) for task, score in zip(page, scores, strict=True)]
-                self._mirror.put([task for task in pool.map(self._add_row, page, results, scores) if task], None)
+                step, places = {place.task: place for place in places[:writers]}, places[writers:]
+                # A plan may be some rounds old, and must not cover a pilot's blank row or a canary since posted.
+                page = self._mirror.find(
+                    tasks.c.id.in_(step),
+                    tasks.c.is_open,
+                    tasks.c.pilot.is_(None),
+                    ~tasks.c.shows_canary | tasks.c.is_touched,
+                )
+                results = [self._result(task, model, step[task.id]) for task in page]
+                added = pool.map(partial(add_row, self._client), page, results, [step[task.id].score for task in page])
+                self._mirror.put(list(chain.from_iterable(added)), None)
                 if time.monotonic() > deadline:
                     break
         return places
 
-    def _result(self, task: Task, model: Model, score: float) -> list[ResultItem]:
+    def _result(self, task: Task, model: Model, place: Place) -> list[ResultItem]:
+        question = self._learner.question
         if answered_by(task):
             # The next person sees what the first saw. Today's model has learnt the first answer, and would repeat it.
-            return self._learner.question.latest_suggestion(task) or []
+            return question.latest_suggestion(task) or []
         [reading] = self._learner.read([task])
         if reading is None:
             return []
         vector = self._learner.vector(reading.content)
         uid = self._mirror.project.uid
-        suggestion = suggest(self._learner.question, model, vector, reading, project_uid=uid, task=task.id, score=score)
+        suggestion = suggest(question, model, vector, reading, project_uid=uid, task=task.id, score=place.score)
+        if place.is_canary:
+            runner_up = self._learner.probabilities(model, [reading.content])[0].argsort()[-2]
+            suggestion = as_canary(suggestion, question.control, question.control.labels[runner_up])
         ledger.record(self._mirror.engine, [suggestion])
         return suggestion.shown
-
-    def _add_row(self, task: Task, result: list[ResultItem], score: float) -> Task | None:
-        try:
-            row = self._client.create_prediction(task.id, result, score, VERSION)
-        except ServerError as error:
-            if error.status == HTTPStatus.BAD_REQUEST and "does not exist" in str(error):
-                return None  # deleted since the last sync
-            raise
-        return structs.replace(task, predictions=(*task.predictions, row), total_predictions=task.total_predictions + 1)
 
 
 def _turnover(team: Team) -> int:

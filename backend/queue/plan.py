@@ -10,15 +10,18 @@ from backend.learner import Learner
 from backend.queue import scores
 from backend.queue.overlap import IN_PLAY
 from backend.settings import ProjectSettings
-from backend.store.mirror import Mirror, answered_by, place_in_queue
+from backend.store.mirror import Mirror
 from backend.store.models import Model
+from backend.store.rows import answered_by, place_in_queue
 from backend.store.schema import tasks
+from ls_bridge.exposure import RECHECK_SCORE
 from ls_bridge.results import chosen_label
 
 _MOST_AHEAD_AT_ONCE = 10
 _LAST_FEW = 10
 _UNRANKED = tasks.c.score.is_(None)
 _NOT_AHEAD = or_(_UNRANKED, tasks.c.score >= scores.AHEAD_END)
+_ASSISTED = tasks.c.lane.in_([Lane.UNCERTAIN, Lane.RANDOM]) & ~tasks.c.shows_canary
 _UNANSWERED = tasks.c.is_open & (tasks.c.answered_by == 0)
 
 
@@ -26,6 +29,7 @@ _UNANSWERED = tasks.c.is_open & (tasks.c.answered_by == 0)
 class Place:
     task: int
     score: float
+    is_canary: bool = False
 
 
 class Planner:
@@ -38,9 +42,9 @@ class Planner:
         """Half-answered tasks, and the audit tasks that are due."""
         ids = self._audit_tasks_due()
         if self._mirror.project.maximum_annotations == 1:  # otherwise Label Studio puts them first by itself
-            half_answered = (tasks.c.is_open, tasks.c.answered_by > 0, _NOT_AHEAD)
+            half_answered = (tasks.c.is_open, tasks.c.answered_by.between(1, tasks.c.overlap - 1), _NOT_AHEAD)
             ids = [task.id for task in self._mirror.find(*half_answered, limit=_MOST_AHEAD_AT_ONCE)] + ids
-        return _from(self._last_score(scores.AHEAD, scores.AHEAD_END), ids)
+        return _from(self._last_score(scores.AHEAD, RECHECK_SCORE), ids)
 
     def head(self, model: Model, size: int, *, in_hand: int) -> list[Place]:
         """The most useful tasks, before all earlier heads. The first `in_hand` of the queue are on people's screens."""
@@ -49,19 +53,23 @@ class Planner:
         )
         with self._mirror.engine.connect() as connection:
             taken = connection.execute(waiting.order_by(tasks.c.score).limit(in_hand)).all()
-        front = self._score(func.min(tasks.c.score), tasks.c.score >= scores.AHEAD_END, tasks.c.score < scores.HEAD)
         ids = self._most_useful(
             model,
             size,
             among=~tasks.c.is_touched & tasks.c.id.not_in([row.id for row in taken]),
             known=tasks.c.is_touched | tasks.c.id.in_([row.id for row in taken]),
         )
+        return self.in_front(ids)
+
+    def in_front(self, ids: list[int]) -> list[Place]:
+        """Places before all earlier heads."""
+        front = self._score(func.min(tasks.c.score), tasks.c.score >= scores.AHEAD_END, tasks.c.score < scores.HEAD)
         return _from((front or scores.HEAD) - (len(ids) + 1) * scores.STEP, ids)
 
     def outdated(self, model: Model) -> list[Place]:
         """Queued tasks that need a new suggestion in their old place, the next to be served first."""
         question = self._learner.question
-        queued = self._mirror.find(tasks.c.is_open, ~_UNRANKED, tasks.c.lane.in_([Lane.UNCERTAIN, Lane.RANDOM]))
+        queued = self._mirror.find(tasks.c.is_open, ~_UNRANKED, _ASSISTED)
         places = []
         for task, reading in zip(queued, self._learner.read(queued), strict=True):
             shown = question.latest_suggestion(task)
@@ -104,7 +112,7 @@ class Planner:
     ) -> list[int]:
         in_project = self._mirror.in_project
         candidates = select(tasks.c.id, tasks.c.content, tasks.c.lane == Lane.RANDOM).where(
-            in_project, _UNANSWERED, tasks.c.lane.in_([Lane.UNCERTAIN, Lane.RANDOM]), among, self._learner.has_vector
+            in_project, _UNANSWERED, _ASSISTED, among, self._learner.has_vector
         )
         with self._mirror.engine.connect() as connection:
             rows = connection.execute(candidates).all()

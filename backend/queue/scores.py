@@ -7,7 +7,10 @@ forward by getting one more row. The bands keep each new head from burying unfin
 STEP = 1e-9
 
 AHEAD = 0.1
-"""Audit and half-answered tasks, first come first served: rising from here."""
+"""Audit and half-answered tasks, first come first served: rising from here.
+
+Pilot rounds lie below, and rechecks above. `ls_bridge.exposure` has their scores, since readers of exports need them.
+"""
 AHEAD_END = 0.2
 HEAD = 0.5
 """Each new head goes before the last: falling from here."""

@@ -4,7 +4,7 @@ import time
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, and_, delete, insert, select
+from sqlalchemy import ColumnElement, Engine, Select, and_, delete, insert, select
 
 from backend.store.schema import changes
 
@@ -24,10 +24,13 @@ class Changes:
         self._engine = engine
         self._uid = project_uid
 
-    def record(self, setting: Setting, before: object, subject: int = 0) -> None:
-        """Call this before making the change. The first value is the one to put back, so a repeat is ignored."""
+    def record(self, setting: Setting, before: object, subject: int = 0, *, replace: bool = False) -> None:
+        """Call this before making the change. The first value is the one to put back, unless `replace` is given."""
+        same = self._of(setting) & (changes.c.subject == subject)
         with self._engine.begin() as connection:
-            if connection.execute(select(changes).where(self._of(setting), changes.c.subject == subject)).first():
+            if replace:
+                connection.execute(delete(changes).where(same))
+            elif connection.execute(select(changes).where(same)).first():
                 return
             values = {"project_uid": self._uid, "setting": setting, "subject": subject, "before": before}
             connection.execute(insert(changes).values(**values, time=time.time()))
@@ -36,6 +39,9 @@ class Changes:
         """The first values of a setting, by subject."""
         with self._engine.connect() as connection:
             return {row.subject: row.before for row in connection.execute(select(changes).where(self._of(setting)))}
+
+    def subjects(self, setting: Setting) -> Select[int]:
+        return select(changes.c.subject).where(self._of(setting))
 
     def clear(self, setting: Setting, subject: int | None = None) -> None:
         query = delete(changes).where(self._of(setting))

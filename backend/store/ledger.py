@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct, field, structs
 from sqlalchemy import Connection, Engine, insert, select
@@ -42,7 +43,27 @@ def record(engine: Engine, suggestions: Sequence[Suggestion]) -> None:
             connection.execute(insert(ledger), [structs.asdict(suggestion) for suggestion in suggestions])
 
 
-def results_by_key(connection: Connection, project_uid: str, tasks: Collection[int]) -> dict[str, list[ResultItem]]:
-    """Every suggestion that these tasks were given."""
-    query = select(ledger.c.key, ledger.c.result).where(ledger.c.project_uid == project_uid, ledger.c.task.in_(tasks))
-    return {row.key: row.result for row in connection.execute(query)}
+def find(engine: Engine, key: str) -> Suggestion:
+    with engine.connect() as connection:
+        return Suggestion(**connection.execute(select(ledger).where(ledger.c.key == key)).mappings().one())
+
+
+class Entry(NamedTuple):
+    """What is needed of a suggestion to judge an answer by it."""
+
+    lane: str
+    withheld: bool
+    result: list[ResultItem]
+    probabilities: dict[str, float]
+    model: int
+
+
+def entries(connection: Connection, project_uid: str, tasks: Collection[int]) -> dict[int, dict[str, Entry]]:
+    """Every suggestion that these tasks were given, by task and key, oldest first."""
+    query = select(ledger.c.task, ledger.c.key, *(ledger.c[name] for name in Entry._fields)).where(
+        ledger.c.project_uid == project_uid, ledger.c.task.in_(tasks)
+    )
+    found: dict[int, dict[str, Entry]] = {}
+    for task, key, *entry in connection.execute(query.order_by(ledger.c.time)):
+        found.setdefault(task, {})[key] = Entry(*entry)
+    return found

@@ -13,13 +13,16 @@ from ls_bridge.sync import Position
 class ProjectState(Struct, frozen=True, kw_only=True):
     project: Project | None = None
     """As last read from Label Studio."""
+    server: str | None = None
     connected: bool = False
     standby: str | None = None
     """Why another source gives the suggestions, if one does."""
     has_ranked: bool = False
     position: Position = Position()
     derived_under: str = ""
-    """The config and shares under which the mirror's derived columns were made."""
+    """The config, shares and reviewers under which the mirror's derived columns were made."""
+    reviewers: dict[str, int] = {}
+    """The accounts of the named reviewers."""
     synced_at: float | None = None
     stopped: bool = False
     encoder: str | None = None

@@ -32,9 +32,13 @@ tasks = Table(
     metadata,
     Column("project", BigInteger, primary_key=True),
     Column("id", BigInteger, primary_key=True),
+    Column("created", Double, nullable=False),
     Column("is_open", Boolean, nullable=False),
     Column("is_touched", Boolean, nullable=False),  # answered or skipped
     Column("lane", String),  # None where there is no text
+    Column("pilot", Integer),  # its round
+    Column("shows_canary", Boolean, nullable=False),
+    Column("is_marked", Boolean, nullable=False),  # one of our columns is filled
     Column("content", BigInteger),
     Column("score", Double),  # its place in the queue: the lowest of our rows
     Column("overlap", Integer, nullable=False),
@@ -47,7 +51,7 @@ tasks = Table(
     Index("tasks_by_content", "project", "content"),
 )
 
-# Each person's vote or skip on a task.
+# Each vote, verdict and skip.
 answers = Table(
     "answers",
     metadata,
@@ -55,11 +59,31 @@ answers = Table(
     Column("task", BigInteger, primary_key=True),
     Column("annotation", BigInteger, primary_key=True),
     Column("annotator", BigInteger),
+    Column("role", String, nullable=False),
     Column("time", Double, nullable=False),
+    Column("updated", Double, nullable=False),
+    Column("seconds", Double),
     Column("is_at_work", Boolean, nullable=False),  # saved by a person, not imported or made in bulk
     Column("label", Text),
-    Column("edited", Boolean),  # None where no suggestion was on screen
+    Column("shown", Boolean, nullable=False),  # whether a suggestion was on screen
+    # These describe that suggestion, or the one that was withheld.
+    Column("differs", Boolean),
+    Column("suggested", Text),
+    Column("lane", String),
+    Column("confidence", Double),
+    Column("model", Integer),
     Index("answers_by_time", "project", "time"),
+    Index("answers_by_role", "project", "role", "task"),
+)
+
+# The spans of time in which someone was rubber-stamping.
+suspicions = Table(
+    "suspicions",
+    metadata,
+    Column("project", BigInteger, primary_key=True),
+    Column("annotator", BigInteger, primary_key=True),
+    Column("start", Double, primary_key=True),
+    Column("end", Double, nullable=False),
 )
 
 vectors = Table(
@@ -80,6 +104,15 @@ models = Table(
     Column("tasks", Integer, nullable=False),
     Column("time", Double, nullable=False),
     Column("classifier", LargeBinary, nullable=False),
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("project", BigInteger, primary_key=True),
+    Column("name", String, primary_key=True),
+    Column("time", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),
 )
 
 # Append-only. Rows are filed under the project's uid, because Label Studio on SQLite reuses ids.
@@ -111,4 +144,37 @@ changes = Table(
     Column("time", Double, nullable=False),
 )
 
-REBUILDABLE = (tasks, answers, vectors, models)
+# Tasks that should get more answers, given blind.
+calls = Table(
+    "calls",
+    metadata,
+    Column("project_uid", String, primary_key=True),
+    Column("task", BigInteger, primary_key=True),
+    Column("reason", String, primary_key=True),
+    Column("task_created", Double, nullable=False),
+    Column("answers", Integer, nullable=False),  # how many people in all
+    Column("round", Integer),  # of a pilot
+    Column("void_before", Double),  # answers last saved before this don't count
+    Column("closed", Boolean, nullable=False),
+    Column("time", Double, nullable=False),
+)
+
+choices = Table(
+    "choices",
+    metadata,
+    Column("project_uid", String, primary_key=True),
+    Column("name", String, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+# Each version of a project's instructions.
+guidelines = Table(
+    "guidelines",
+    metadata,
+    Column("project_uid", String, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("text", Text, nullable=False),
+    Column("time", Double, nullable=False),
+)
+
+REBUILDABLE = (tasks, answers, suspicions, vectors, models, snapshots)

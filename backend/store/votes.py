@@ -1,11 +1,38 @@
-"""The answers that a model may learn from."""
+"""Which answers count, and for how much."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Engine, and_, select
+from msgspec import structs
+from sqlalchemy import ColumnElement, Engine, and_, case, exists, select
 
 from active_learning.lanes import Lane
-from backend.store.schema import answers, tasks
+from backend.store.calls import is_outdated
+from backend.store.mirror import Mirror
+from backend.store.projects import known_project
+from backend.store.rows import Role
+from backend.store.schema import answers, suspicions, tasks
+from ls_bridge.columns import own_data
+from ls_bridge.records import Annotation, Project, Task
+
+DISCOUNT = 0.1
+
+OF_TASK = and_(tasks.c.project == answers.c.project, tasks.c.id == answers.c.task)
+"""Joins `answers` to `tasks`."""
+IS_STAMPED = and_(
+    answers.c.role == Role.VOTE,
+    answers.c.shown,
+    ~answers.c.differs,
+    exists().where(
+        suspicions.c.project == answers.c.project,
+        suspicions.c.annotator == answers.c.annotator,
+        answers.c.time.between(suspicions.c.start, suspicions.c.end),
+    ),
+)
+"""A suggestion accepted by someone who was rubber-stamping at the time."""
+_WEIGHT = case((IS_STAMPED, DISCOUNT), else_=1.0)
 
 
 class Vote(NamedTuple):
@@ -18,20 +45,70 @@ class Vote(NamedTuple):
     """Below 1 for an answer that is discounted."""
 
 
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    task: Task
+    """With its votes as its only annotations, and without our columns."""
+    weights: Mapping[int, float]
+    """By annotation id."""
+    assisted: frozenset[int]
+    """The votes that had a suggestion on screen."""
+    verdict: Annotation | None
+    lane: Lane | None
+
+
+def counts(project: Project) -> ColumnElement[bool]:
+    """The project's votes and verdicts, less those under an old rule."""
+    return and_(answers.c.project == project.id, answers.c.role.in_([Role.VOTE, Role.VERDICT]), ~is_outdated(project))
+
+
 def training_votes(engine: Engine, project_id: int) -> list[Vote]:
+    """A verdict stands alone for its task."""
+    project = known_project(engine, project_id)
+    columns = (answers.c.task, answers.c.annotation, answers.c.annotator, tasks.c.content, answers.c.label, _WEIGHT)
     query = (
-        select(
-            answers.c.task, answers.c.annotation, answers.c.annotator, tasks.c.content, answers.c.label, tasks.c.lane
-        )
-        .join(tasks, and_(tasks.c.project == answers.c.project, tasks.c.id == answers.c.task))
-        .where(answers.c.project == project_id, answers.c.label.is_not(None), tasks.c.content.is_not(None))
+        select(*columns, answers.c.role)
+        .join(tasks, OF_TASK)
+        .where(counts(project), answers.c.label.is_not(None), tasks.c.content.is_not(None))
+        .order_by(answers.c.updated)
+    )
+    audited = select(tasks.c.content).where(
+        tasks.c.project == project.id, tasks.c.lane == Lane.AUDIT, tasks.c.answered_by > 0
     )
     with engine.connect() as connection:
         rows = connection.execute(query).all()
-    # A copy of an answered audit task would leak the test set just as the task would.
-    set_aside = {row.content for row in rows if row.lane == Lane.AUDIT}
+        # A copy of an answered audit task would leak the test set just as the task would.
+        set_aside = set(connection.scalars(audited))
+    verdict = {row.task: row.annotation for row in rows if row.role == Role.VERDICT}
     return [
-        Vote(task, annotation, annotator, content, label, 1.0)
-        for task, annotation, annotator, content, label, _ in rows
-        if content not in set_aside
+        Vote._make(row[:-1])
+        for row in rows
+        if row.content not in set_aside and verdict.get(row.task, row.annotation) == row.annotation
     ]
+
+
+def ballots(mirror: Mirror, *conditions: ColumnElement[bool]) -> Iterator[Ballot]:
+    """The tasks that meet conditions on the `tasks` table, by id, each with the answers that count."""
+    for page in mirror.pages(*conditions):
+        query = (
+            select(answers.c.task, answers.c.annotation, answers.c.role, answers.c.shown, _WEIGHT.label("weight"))
+            .where(counts(mirror.project), answers.c.task.in_([task.id for task in page]))
+            .order_by(answers.c.updated)
+        )
+        lanes = select(tasks.c.id, tasks.c.lane).where(mirror.in_project, tasks.c.id.in_([task.id for task in page]))
+        found = defaultdict(list)
+        with mirror.engine.connect() as connection:
+            lane_of = {row.id: Lane(row.lane) for row in connection.execute(lanes) if row.lane}
+            for row in connection.execute(query):
+                found[row.task].append(row)
+        for task in page:
+            given = {annotation.id: annotation for annotation in task.annotations}
+            rows = [row for row in found[task.id] if row.annotation in given]  # the worker may sync meanwhile
+            weights = {row.annotation: row.weight for row in rows if row.role == Role.VOTE}
+            yield Ballot(
+                structs.replace(task, data=own_data(task), annotations=tuple(given[number] for number in weights)),
+                weights,
+                frozenset(row.annotation for row in rows if row.shown),
+                next((given[row.annotation] for row in reversed(rows) if row.role == Role.VERDICT), None),
+                lane_of.get(task.id),
+            )

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import zip_longest
 
 import httpx
 import psutil
@@ -15,10 +16,14 @@ from backend.data_folder import DataFolder
 from backend.demo.label_studio import free_port
 from backend.demo.mails import TEAMS, generate_mails
 from backend.demo.project import fill_project, labelling_config
+from backend.jobs import Job, Jobs
 from backend.settings import Settings
 from backend.status import read_status
 from backend.store.database import open_store
+from backend.store.projects import load_project
+from ls_bridge.config import parse_config
 from ls_bridge.errors import InputError
+from ls_bridge.results import choice_item
 from ls_bridge.sync import Position, TasksInMemory, sync
 
 MAIL_CONFIG = labelling_config(TEAMS, "Which team should get this mail?")
@@ -114,6 +119,13 @@ class Backend:
             raise AssertionError(f"{error}: {seen[0]}\n{self.log.read_text()}") from None
         return seen[0]
 
+    def wait_for_a_round(self, project):
+        """Wait until the worker has done a whole round that began after now."""
+        for _ in range(2):
+            now = time.time()
+            Jobs(DataFolder(self.data)).request(Job.ROUND, project.id)
+            wait_for(lambda now=now: (load_project(self.engine, project.id).state.synced_at or 0) > now)
+
     def _is_up(self):
         with suppress(httpx.TransportError):
             return httpx.get(f"{self.url}/health", trust_env=False).is_success
@@ -122,6 +134,22 @@ class Backend:
 def mail_project(client, size, title="Support mail (generated)"):
     mails = generate_mails(size)
     return fill_project(client, title, MAIL_CONFIG, mails), mails
+
+
+def labelled_project(client, *, labelled, size):
+    """Mails that each belong to one team. The first are imported with their answers."""
+    mails = [mail for mail in generate_mails(2 * size) if len(mail.labels) == 1][:size]
+    project = client.create_project("Partly labelled mail (generated)", MAIL_CONFIG)
+    control = parse_config(MAIL_CONFIG).controls[0]
+    answers = [[{"result": [choice_item(control, mail.labels[0], "imported")]}] for mail in mails[:labelled]]
+    client.import_tasks(
+        project.id,
+        [
+            {"data": {"text": mail.text}, "annotations": given}
+            for mail, given in zip_longest(mails, answers, fillvalue=[])
+        ],
+    )
+    return project, mails
 
 
 def add_in_settings(client, project, backend, title="My model"):

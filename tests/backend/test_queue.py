@@ -85,6 +85,14 @@ def test_both_audit_answers_arrive_though_one_annotator_is_ten_times_slower(clie
     assert answered <= withheld
 
 
+def test_a_full_task_that_label_studio_left_open_is_finished(client, backend, account):
+    project, mails = connected(client, backend, 12)
+    [annotator] = simulated_team([account(0)], project, mails, slip_rate=0)
+    done = annotator.take_turn().task
+    client.update_task(done, is_labeled=False)  # as when two Submits race, or one meets a project's deletion
+    wait_for(lambda: [task.id for task in read_tasks(client, project) if task.is_labeled] == [done])
+
+
 def test_a_lone_annotator_finishes_and_a_newcomer_reopens_the_audit_until_they_leave(client, own_backend, account):
     with own_backend(settings="[defaults]\nactive_minutes = 0.3") as backend:
         project, mails = connected(client, backend, 50)

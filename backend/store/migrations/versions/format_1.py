@@ -14,13 +14,35 @@ def upgrade() -> None:
         sa.Column("task", sa.BigInteger(), nullable=False),
         sa.Column("annotation", sa.BigInteger(), nullable=False),
         sa.Column("annotator", sa.BigInteger(), nullable=True),
+        sa.Column("role", sa.String(), nullable=False),
         sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("updated", sa.Double(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=True),
         sa.Column("is_at_work", sa.Boolean(), nullable=False),
         sa.Column("label", sa.Text(), nullable=True),
-        sa.Column("edited", sa.Boolean(), nullable=True),
+        sa.Column("shown", sa.Boolean(), nullable=False),
+        sa.Column("differs", sa.Boolean(), nullable=True),
+        sa.Column("suggested", sa.Text(), nullable=True),
+        sa.Column("lane", sa.String(), nullable=True),
+        sa.Column("confidence", sa.Double(), nullable=True),
+        sa.Column("model", sa.Integer(), nullable=True),
         sa.PrimaryKeyConstraint("project", "task", "annotation"),
     )
+    op.create_index("answers_by_role", "answers", ["project", "role", "task"], unique=False)
     op.create_index("answers_by_time", "answers", ["project", "time"], unique=False)
+    op.create_table(
+        "calls",
+        sa.Column("project_uid", sa.String(), nullable=False),
+        sa.Column("task", sa.BigInteger(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("task_created", sa.Double(), nullable=False),
+        sa.Column("answers", sa.Integer(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=True),
+        sa.Column("void_before", sa.Double(), nullable=True),
+        sa.Column("closed", sa.Boolean(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("project_uid", "task", "reason"),
+    )
     op.create_table(
         "changes",
         sa.Column("project_uid", sa.String(), nullable=False),
@@ -29,6 +51,21 @@ def upgrade() -> None:
         sa.Column("before", sa.JSON(), nullable=True),
         sa.Column("time", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("project_uid", "setting", "subject"),
+    )
+    op.create_table(
+        "choices",
+        sa.Column("project_uid", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("value", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("project_uid", "name"),
+    )
+    op.create_table(
+        "guidelines",
+        sa.Column("project_uid", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("project_uid", "version"),
     )
     op.create_table(
         "ledger",
@@ -65,12 +102,32 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "snapshots",
+        sa.Column("project", sa.BigInteger(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "name"),
+    )
+    op.create_table(
+        "suspicions",
+        sa.Column("project", sa.BigInteger(), nullable=False),
+        sa.Column("annotator", sa.BigInteger(), nullable=False),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "annotator", "start"),
+    )
+    op.create_table(
         "tasks",
         sa.Column("project", sa.BigInteger(), nullable=False),
         sa.Column("id", sa.BigInteger(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
         sa.Column("is_open", sa.Boolean(), nullable=False),
         sa.Column("is_touched", sa.Boolean(), nullable=False),
         sa.Column("lane", sa.String(), nullable=True),
+        sa.Column("pilot", sa.Integer(), nullable=True),
+        sa.Column("shows_canary", sa.Boolean(), nullable=False),
+        sa.Column("is_marked", sa.Boolean(), nullable=False),
         sa.Column("content", sa.BigInteger(), nullable=True),
         sa.Column("score", sa.Double(), nullable=True),
         sa.Column("overlap", sa.Integer(), nullable=False),

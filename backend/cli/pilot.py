@@ -1,0 +1,54 @@
+"""`labelproof pilot`."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from backend.cli.options import DataDir, ProjectId
+from backend.cli.projects import open_project
+
+_PATIENCE_SECONDS = 120
+
+
+def pilot(
+    project: ProjectId,
+    tasks: Annotated[int, typer.Option(help="How many random tasks the round has.")] = 200,
+    annotators: Annotated[int, typer.Option(help="How many people answer each.")] = 3,
+    stop: Annotated[bool, typer.Option("--stop", help="End the round with the answers that it has.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Start a pilot round: the same random tasks, with no suggestions, for several people, before all other work."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from backend.store.calls import Reason, close_calls
+    from backend.store.projects import load_project
+    from backend.workflow.pilot import start_round, unprepared
+    from ls_bridge.errors import InputError, LabelproofError
+
+    desk = open_project(project, data_dir)
+    if stop:
+        close_calls(desk.engine, desk.project, Reason.PILOT)
+        desk.wake_worker()
+        print("The pilot round has ended. Its tasks that nobody has answered will get one blind answer each.")
+        return
+    if not desk.folder.is_served():
+        raise InputError(f"No backend is running on {desk.folder.path}. Start `labelproof serve` first.")
+    number, size = start_round(desk.mirror, tasks, annotators)
+    desk.wake_worker()
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        bar, fewest, moved_at = progress.add_task("Putting the tasks in place", total=size), size, time.monotonic()
+        while left := unprepared(desk.mirror):
+            if left < fewest:
+                fewest, moved_at = left, time.monotonic()
+            if time.monotonic() - moved_at > _PATIENCE_SECONDS:
+                failure = load_project(desk.engine, project).state.failure or "See `labelproof status`."
+                raise LabelproofError(f"Round {number} is recorded, but the backend has not got it ready. {failure}")
+            progress.update(bar, completed=size - left)
+            time.sleep(0.3)
+    fewer = ", all that were left" if size < tasks else ""
+    print(
+        f"Pilot round {number} is ready: {size:,} tasks{fewer}. Ask {annotators} people to press Label All Tasks. "
+        "The panel will say go or no-go."
+    )

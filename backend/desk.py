@@ -1,0 +1,58 @@
+"""One project as the lead's commands, the dashboard and the report job see it: from the store, with no server."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import Engine
+
+from backend.choices import Choices, load_choices
+from backend.data_folder import DataFolder
+from backend.question import Question, find_question
+from backend.settings import ProjectSettings, Settings
+from backend.store.mirror import Mirror
+from backend.store.projects import StoredProject, known_project, load_project
+from ls_bridge.records import Project
+
+
+@dataclass(frozen=True, slots=True)
+class Desk:
+    engine: Engine
+    service: Settings
+    settings: ProjectSettings
+    project: Project
+    stored: StoredProject
+    choices: Choices
+    question: Question | None
+    mirror: Mirror
+
+    @classmethod
+    def open(cls, engine: Engine, service: Settings, project_id: int) -> Self:
+        project, stored = known_project(engine, project_id), load_project(engine, project_id)
+        settings = service.of_project(project_id)
+        question, _ = find_question(project.label_config or "")
+        mirror = Mirror(engine, project, question, settings, stored.state.reviewers.values())
+        return cls(
+            engine, service, settings, project, stored, load_choices(engine, project, settings), question, mirror
+        )
+
+    @property
+    def folder(self) -> DataFolder:
+        return DataFolder(self.service.folder)
+
+    @property
+    def server(self) -> str:
+        """Label Studio's address, for links."""
+        return (self.stored.state.server or self.service.label_studio_url).rstrip("/")
+
+    def task_url(self, task_id: int) -> str:
+        return f"{self.server}/projects/{self.project.id}/data?task={task_id}"
+
+    def name_of(self, user: int | None) -> str:
+        return "a deleted user" if user is None else self.stored.report.names.get(user, f"user {user}")
+
+    def wake_worker(self) -> None:
+        """Have a running backend act on a change now, and not at its next poll."""
+        from backend.jobs import Job, Jobs
+
+        if self.folder.is_served():
+            Jobs(self.folder).request(Job.ROUND, self.project.id)

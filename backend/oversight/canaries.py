@@ -1,0 +1,111 @@
+"""Suggestions that are wrong on purpose, to see who catches them."""
+
+import time
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec import structs
+from sqlalchemy import func, select
+
+from active_learning.lanes import Lane
+from backend.queue.posting import add_row
+from backend.queue.team import Team
+from backend.store import ledger
+from backend.store.ledger import Suggestion, new_key
+from backend.store.mirror import Mirror
+from backend.store.models import Model
+from backend.store.rows import answered_by, place_in_queue
+from backend.store.schema import tasks
+from ls_bridge.config import Control
+from ls_bridge.exposure import our_rows, result_ids
+from ls_bridge.records import ResultItem, Task
+from ls_bridge.results import choice_item
+
+if TYPE_CHECKING:
+    from backend.learner import Learner
+    from ls_bridge.client import Client
+
+NOTICE = (
+    "Canaries are on: some suggestions are wrong on purpose. labelproof keeps an answer that accepts one out of "
+    "training, agreement and `labelproof export`, and has someone else answer the task. Label Studio's own export "
+    "keeps that answer: drop the annotations listed in the column labelproof_not_votes."
+)
+
+_NEARLY_SURE = 0.95
+_FEWEST_LEARNT = 30
+_CANDIDATES = 2000
+_LAST_TASKS_FOR_EACH_PERSON = 10  # a miss must leave time for someone else to come by
+
+
+def pause_reason(mirror: Mirror, team: Team) -> str | None:
+    """Why no canary may be served now."""
+    if not mirror.project.show_collab_predictions:
+        return "pre-labelling is off"
+    if len(team.active) < 2:
+        return "they need two people at work"
+    if mirror.count(tasks.c.is_open, ~tasks.c.is_touched) < _LAST_TASKS_FOR_EACH_PERSON * len(team.active):
+        return "the project is nearly finished"
+    return None
+
+
+class Canaries:
+    """Says when the next one is due, and on which task. The gaps are uneven, so that nobody can count."""
+
+    def __init__(self, mirror: Mirror, learner: "Learner") -> None:
+        self._mirror = mirror
+        self._learner = learner
+        self._rng = np.random.default_rng()
+        self._due_at: float | None = None
+
+    def due(self, model: Model, rate: float) -> list[int]:
+        served = self._mirror.count(tasks.c.is_touched)
+        if self._due_at is None:
+            self._due_at = served + self._rng.random() / rate
+        if served < self._due_at or self._learner.answers_learnt < _FEWEST_LEARNT:
+            return []
+        # One that is overdue shortens the next gap, but a backlog never builds up.
+        self._due_at = max(self._due_at, served - 0.5 / rate) + self._rng.uniform(0.5, 1.5) / rate
+        return self._sure_task(model)
+
+    def _sure_task(self, model: Model) -> list[int]:
+        # The random lane is left alone, since it is compared with the audit lane.
+        query = select(tasks.c.id, tasks.c.content).where(
+            self._mirror.in_project,
+            tasks.c.is_open,
+            tasks.c.lane == Lane.UNCERTAIN,
+            ~tasks.c.is_touched,
+            ~tasks.c.shows_canary,
+            self._learner.has_vector,
+        )
+        with self._mirror.engine.connect() as connection:
+            rows = connection.execute(query.order_by(func.random()).limit(_CANDIDATES)).all()
+        if not rows:
+            return []
+        sureness = self._learner.probabilities(model, [row.content for row in rows]).max(axis=1)
+        return [row.id for row, sure in zip(rows, sureness >= _NEARLY_SURE, strict=True) if sure][:1]
+
+
+def as_canary(honest: Suggestion, control: Control, runner_up: str) -> Suggestion:
+    return structs.replace(honest, lane=Lane.CANARY, result=[choice_item(control, runner_up, honest.key)])
+
+
+def withdraw_canaries(client: "Client", mirror: Mirror) -> None:
+    """Supersede the canaries on open tasks. Whoever has one on screen is still judged by it."""
+    for task in mirror.find(tasks.c.is_open, tasks.c.shows_canary):
+        honest = [] if answered_by(task) else _honest_result(mirror, task)
+        mirror.put(add_row(client, task, honest, place_in_queue(task) or 0), None)
+
+
+def _honest_result(mirror: Mirror, task: Task) -> list[ResultItem]:
+    """What the model believed when it made the canary. It needs no model, so `disconnect` can do it alone."""
+    control = mirror.rows.main_control
+    [key] = result_ids(our_rows(task)[-1])
+    canary = ledger.find(mirror.engine, key)
+    label = max(canary.probabilities, key=canary.probabilities.__getitem__)
+    if control is None or label not in control.labels:
+        return []
+    key = new_key()
+    result = [choice_item(control, label, key)]
+    honest = structs.replace(canary, key=key, lane=Lane.UNCERTAIN, result=result, time=time.time())
+    ledger.record(mirror.engine, [honest])
+    return honest.result

@@ -1,0 +1,149 @@
+"""What the mirror derives from a task: its own row, and one for each answer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from active_learning.lanes import Lane
+from agreement.edits import compare
+from backend.edits import suggestion_shown
+from backend.question import Question
+from backend.settings import ProjectSettings
+from backend.store.ledger import Entry
+from ls_bridge.columns import PREFIX
+from ls_bridge.config import Control, LabellingConfig, parse_config
+from ls_bridge.errors import InputError
+from ls_bridge.exposure import our_rows, pilot_round, result_ids, served_blind
+from ls_bridge.records import Annotation, Project, Task
+from ls_bridge.results import chosen_label, latest_answers
+
+AUDIT_ANSWERS = 2
+_SAVED_AGAIN = timedelta(seconds=2)
+
+Row = dict[str, Any]
+
+
+class Role(StrEnum):
+    VOTE = "vote"
+    SKIP = "skip"
+    VERDICT = "verdict"
+    MISSED = "missed"
+    """An accepted canary."""
+
+
+def answered_by(task: Task) -> int:
+    """How many people have answered, as Label Studio counts them towards the overlap."""
+    return len({annotation.completed_by for annotation in task.annotations if not annotation.was_cancelled})
+
+
+def place_in_queue(task: Task) -> float | None:
+    return min((row.score or 0.0 for row in our_rows(task)), default=None)
+
+
+@dataclass(frozen=True)
+class Rows:
+    project: Project
+    question: Question | None
+    settings: ProjectSettings
+    reviewers: frozenset[int]
+
+    @cached_property
+    def config(self) -> LabellingConfig:
+        with suppress(InputError):  # `status` tells of it
+            return parse_config(self.project.label_config or "<View/>")
+        return LabellingConfig((), ())
+
+    @cached_property
+    def main_control(self) -> Control | None:
+        """The control whose answers fill the `label` column."""
+        if self.question:
+            return self.question.control
+        return next((control for control in self.config.controls if control.is_single_choice), None)
+
+    def of_task(self, task: Task, ledger: Mapping[str, Entry]) -> Row:
+        """`ledger` holds the task's suggestions by key, oldest first."""
+        reading = self.question.read(task, self.settings) if self.question else None
+        pilot = pilot_round(task)
+        latest = [ledger.get(key) for row in our_rows(task)[-1:] for key in result_ids(row)]
+        return {
+            "project": self.project.id,
+            "id": task.id,
+            "created": task.created_at.timestamp(),
+            "is_open": not task.is_labeled,
+            "is_touched": bool(task.annotations),
+            "lane": Lane.PILOT if pilot else reading.lane if reading else None,
+            "pilot": pilot,
+            "shows_canary": any(entry and entry.lane == Lane.CANARY for entry in latest),
+            "is_marked": any(key.startswith(PREFIX) and value != "" for key, value in task.data.items()),
+            "content": reading.content if reading else None,
+            "score": place_in_queue(task),
+            "overlap": task.overlap,
+            "answered_by": answered_by(task),
+            "prediction_rows": len(task.predictions),
+            "total_annotations": task.total_annotations,
+            "total_predictions": task.total_predictions,
+            "body": msgspec.json.encode(task),
+        }
+
+    def of_answers(self, task: Task, ledger: Mapping[str, Entry]) -> Iterator[Row]:
+        given = [annotation for annotation in task.annotations if not annotation.was_cancelled]
+        verdicts = [one for one in given if one.completed_by in self.reviewers and _is_verdict(task, one, given)]
+        for annotation in latest_answers(one for one in given if one not in verdicts):
+            beside = self._beside_suggestion(task, annotation, ledger)
+            is_missed = beside.get("lane") == Lane.CANARY and not beside["differs"]
+            yield self._answer(task, annotation, Role.MISSED if is_missed else Role.VOTE) | beside
+        yield from (self._answer(task, verdict, Role.VERDICT) for verdict in verdicts)
+        yield from (self._answer(task, one, Role.SKIP) for one in task.annotations if one.was_cancelled)
+
+    def _answer(self, task: Task, annotation: Annotation, role: Role) -> Row:
+        control = self.main_control if role is not Role.SKIP else None
+        return {
+            "project": self.project.id,
+            "task": task.id,
+            "annotation": annotation.id,
+            "annotator": annotation.completed_by,
+            "role": role,
+            "time": annotation.created_at.timestamp(),
+            "updated": annotation.updated_at.timestamp(),
+            "seconds": annotation.lead_time if (annotation.lead_time or 0) > 0 else None,
+            "is_at_work": annotation.updated_by is not None and annotation.completed_by is not None,
+            "label": chosen_label(annotation.items, control) if control else None,
+            "shown": False,
+            **dict.fromkeys(("differs", "lane", "suggested", "confidence", "model")),
+        }
+
+    def _beside_suggestion(self, task: Task, annotation: Annotation, ledger: Mapping[str, Entry]) -> Row:
+        """How an answer stands to the suggestion that was on screen, or else to the one that was withheld."""
+        key, shown = suggestion_shown(task, annotation, {key: entry.result for key, entry in ledger.items()})
+        entry = ledger[key] if key else None
+        if not shown and served_blind(task):
+            entry = next((entry for entry in reversed(list(ledger.values())) if entry.withheld), None)
+        suggestion = entry.result if entry else shown
+        edits = compare(suggestion, annotation.items, self.config)
+        if edits is None:
+            return {}
+        label = chosen_label(suggestion, self.main_control) if self.main_control else None
+        row = {"shown": bool(shown), "differs": edits.edited, "suggested": label}
+        if entry is None:
+            return row
+        return row | {"lane": entry.lane, "confidence": entry.probabilities.get(label or "", 0), "model": entry.model}
+
+
+def _is_verdict(task: Task, answer: Annotation, given: Sequence[Annotation]) -> bool:
+    """Whether a reviewer came to a task to settle it, and was not just served it like anyone else."""
+    if answer.updated_by is None:  # imported
+        return False
+    earlier = {other.completed_by for other in given if other.created_at < answer.created_at}
+    places = max(task.overlap, AUDIT_ANSWERS if served_blind(task) else 1)
+    is_rethought = answer.updated_at - answer.created_at > _SAVED_AGAIN and any(
+        other.completed_by != answer.completed_by and other.created_at < answer.updated_at for other in given
+    )
+    return (
+        answer.parent_annotation is not None or answer.completed_by in earlier or len(earlier) >= places or is_rethought
+    )

@@ -1,0 +1,1 @@
+"""The steps of the lead's workflow, from guidelines to the export."""

@@ -1,0 +1,96 @@
+"""Pilot rounds: the same random tasks, blind, for several people, ahead of all other work."""
+
+import time
+from typing import TYPE_CHECKING
+
+from sqlalchemy import ColumnElement, exists, func, select
+
+from active_learning.lanes import Lane
+from backend.queue import scores
+from backend.queue.posting import add_row
+from backend.queue.stock import safe_level
+from backend.queue.team import Team
+from backend.store.calls import Reason, called_for, close_calls, record_calls, unmet_calls
+from backend.store.mirror import Mirror
+from backend.store.projects import load_project
+from backend.store.schema import calls, tasks
+from ls_bridge.errors import InputError
+from ls_bridge.exposure import MOST_PILOT_ROUNDS
+
+if TYPE_CHECKING:
+    from ls_bridge.client import Client
+
+_PADDING_SECONDS = 1
+_UNTOUCHED = tasks.c.is_open & ~tasks.c.is_touched
+
+
+def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
+    """End any earlier round and ask for a new one, which the worker puts in place. Gives its number and size."""
+    if not (1 <= size <= 5000 and 2 <= annotators <= 20):
+        raise InputError("A pilot round has 1 to 5,000 tasks, each for 2 to 20 people.")
+    project = mirror.project
+    state = load_project(mirror.engine, project.id).state
+    if not state.connected:
+        raise InputError(f"Project {project.id} is disconnected. Run `labelproof connect` first.")
+    if state.standby:
+        raise InputError(f"A pilot must be blind, and labelproof can't hide other suggestions. {state.standby}")
+    if not state.position.is_whole:
+        raise InputError("The project's tasks are still being read, so no fair sample can be drawn. Try again shortly.")
+    with mirror.engine.connect() as connection:
+        number = (connection.scalar(select(func.max(calls.c.round)).where(calls.c.project_uid == project.uid)) or 0) + 1
+        number = max(number, (connection.scalar(select(func.max(tasks.c.pilot)).where(mirror.in_project)) or 0) + 1)
+    if number > MOST_PILOT_ROUNDS:
+        raise InputError(f"A project can have {MOST_PILOT_ROUNDS} pilot rounds at most.")
+    # Audit tasks stay out, because a pilot's hard cases end up in the guidelines.
+    fresh = _UNTOUCHED & tasks.c.lane.is_distinct_from(Lane.AUDIT) & ~tasks.c.shows_canary
+    fresh &= tasks.c.pilot.is_(None) & ~called_for(project, Reason.PILOT)
+    if mirror.count(tasks.c.content.is_not(None)):
+        seen = tasks.alias("seen").c
+        is_copy = exists().where(
+            seen.project == project.id, seen.content == tasks.c.content, seen.is_touched | seen.pilot.is_not(None)
+        )
+        fresh &= tasks.c.content.is_not(None) & ~is_copy
+    ids = _draw(mirror, fresh, size)
+    if not ids:
+        raise InputError("No task is left that nobody has answered. Import more tasks.")
+    close_calls(mirror.engine, project, Reason.PILOT)
+    record_calls(mirror.engine, project, Reason.PILOT, dict.fromkeys(ids, annotators), pilot_round=number)
+    return number, len(ids)
+
+
+def is_running(mirror: Mirror) -> bool:
+    return bool(mirror.count(_waiting(mirror)))
+
+
+def unprepared(mirror: Mirror) -> int:
+    """How many of the round's tasks the worker has yet to put in place."""
+    unmet = unmet_calls(mirror.project).where(calls.c.reason == Reason.PILOT)
+    lacking = unmet.where(tasks.c.pilot.is_(None) | (tasks.c.overlap < calls.c.answers))
+    with mirror.engine.connect() as connection:
+        return connection.scalars(select(func.count()).select_from(lacking.subquery())).one()
+
+
+def pad_with_blank_rows(client: "Client", mirror: Mirror, team: Team) -> bool:
+    """Where no model fills the queue, put some tasks behind the pilot's, so that nobody is told "no more tasks"."""
+    deadline = time.monotonic() + _PADDING_SECONDS
+    behind = mirror.count(_UNTOUCHED, tasks.c.score >= scores.RESERVE)
+    lacking = max(0, 2 * safe_level(team, is_ranking=False) - behind)
+    ids = _draw(mirror, _UNTOUCHED & tasks.c.score.is_(None) & ~_waiting(mirror), lacking)
+    for task in mirror.find(tasks.c.id.in_(ids)):
+        if time.monotonic() > deadline:
+            return True
+        mirror.put(add_row(client, task, [], scores.RESERVE), None)
+    return False
+
+
+def _waiting(mirror: Mirror) -> ColumnElement[bool]:
+    unmet = unmet_calls(mirror.project).where(calls.c.reason == Reason.PILOT)
+    return tasks.c.id.in_(unmet.with_only_columns(calls.c.task).correlate(None))
+
+
+def _draw(mirror: Mirror, condition: ColumnElement[bool], size: int) -> list[int]:
+    """Random tasks, one for each text."""
+    content = func.coalesce(tasks.c.content, -tasks.c.id)
+    query = select(func.min(tasks.c.id)).where(mirror.in_project, condition).group_by(content)
+    with mirror.engine.connect() as connection:
+        return list(connection.scalars(query.order_by(func.random()).limit(size)))
