@@ -10,13 +10,12 @@ from agreement.edits import Edits, compare
 from agreement.edits.origins import from_origins
 from agreement.files.exports import one_annotator_each
 from backend.edits import made_in_bulk
+from ls_bridge.columns import CANARY
 from ls_bridge.config import LabellingConfig
 from ls_bridge.exports import UNKNOWN_TIME, Export
 from ls_bridge.exposure import result_ids, suggestion_seen
 from ls_bridge.records import Annotation, Prediction, Task
 from ls_bridge.results import votes
-
-CANARY_COLUMN = "labelproof_canary"
 
 
 class Person(Struct, frozen=True):
@@ -99,7 +98,7 @@ def _outcome(
     export: Export, place: int, annotation: Annotation, config: LabellingConfig
 ) -> tuple[Edits, Prediction | None] | Omission:
     task = export.tasks[place]
-    if str(task.data.get(CANARY_COLUMN) or "").strip():
+    if str(task.data.get(CANARY) or "").strip():
         return Omission.CANARY
     if made_in_bulk(annotation):
         return Omission.BULK

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agreement.files import grid
-from agreement.files.reader import _blaming, _by_owner, _parse
+from agreement.files.reader import blaming, by_owner, parse_file
 from ls_bridge.config import LabellingConfig, parse_config
 from ls_bridge.errors import InputError
 from ls_bridge.exports import Export
@@ -13,9 +13,9 @@ from ls_bridge.exports import Export
 def read_exports(paths: Sequence[Path]) -> dict[str, Export]:
     """Each file once, under a name that can stand for its annotator."""
     exports = {}
-    for owner, path in _by_owner(paths).items():
-        with _blaming(str(path)):
-            if not isinstance(export := _parse(path), Export):
+    for owner, path in by_owner(paths).items():
+        with blaming(str(path)):
+            if not isinstance(export := parse_file(path), Export):
                 raise InputError(
                     "It does not record suggestions. In Label Studio, press Export and choose JSON, "
                     "not JSON-MIN, CSV or COCO."
@@ -25,5 +25,5 @@ def read_exports(paths: Sequence[Path]) -> dict[str, Export]:
 
 
 def read_config(path: Path) -> LabellingConfig:
-    with _blaming(str(path)):
+    with blaming(str(path)):
         return parse_config(grid.decode(grid.read_bytes(path)))

@@ -25,12 +25,12 @@ def edits(
     import msgspec
 
     from agreement.files.full_exports import read_config, read_exports
-    from agreement.files.reader import _collector_paused
+    from agreement.files.reader import collector_paused
     from agreement.wording import listed
     from backend.edit_report import edit_report
 
     labelling = read_config(config) if config else None
-    with _collector_paused():
+    with collector_paused():
         report = edit_report(listed([file.name for file in files], 3), read_exports(files), labelling)
     if as_json:
         typer.echo(msgspec.json.format(msgspec.json.encode(report)))
