@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from platformdirs import user_data_dir
 
+from active_learning.rules.definitions import TextRule
 from ls_bridge.errors import InputError
 
 SETTINGS_FILE = Path("labelproof.toml")
@@ -23,7 +24,9 @@ ENVIRONMENT = {
     "password": "LABELPROOF_PASSWORD",
     "dashboard_password": "LABELPROOF_DASHBOARD_PASSWORD",
     "encoder": "LABELPROOF_ENCODER",
+    "llm_url": "LABELPROOF_LLM_URL",
 }
+LLM_KEY_VARIABLE = "LABELPROOF_LLM_API_KEY"
 
 Share = Annotated[float, Meta(ge=0, le=0.45)]
 
@@ -39,6 +42,11 @@ class ProjectSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     reserve_minutes: Annotated[float, Meta(ge=0, le=1440)] = 60
     show_names: bool = False
     canary_rate: Annotated[float, Meta(ge=0, le=0.2)] = 0
+    rules: tuple[TextRule, ...] = ()
+    rules_file: str = ""
+    llm_model: str = ""
+    llm_guidelines: str = ""
+    llm_max_requests: Annotated[int, Meta(ge=0, le=10**9)] = 2000
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -51,6 +59,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     password: str = ""
     dashboard_password: str = ""
     encoder: str = "Xenova/all-MiniLM-L6-v2"
+    llm_url: str = ""
+    llm_timeout: Annotated[float, Meta(gt=0, le=3600)] = 60
+    llm_at_once: Annotated[int, Meta(ge=1, le=64)] = 4
     defaults: ProjectSettings = ProjectSettings()
     project: dict[int, ProjectSettings] = {}
 
@@ -74,6 +85,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 def load_settings(**flags: object) -> Settings:
     """Gather the settings. A flag that is None was not given."""
     values = _read_file()
+    if misplaced := sorted(values.keys() & set(ProjectSettings.__struct_fields__)):
+        raise InputError(f"In {SETTINGS_FILE}, `{misplaced[0]}` belongs under [defaults] or [project.N].")
     if isinstance(defaults := values.get("defaults", {}), dict) and isinstance(values.get("project"), dict):
         values["project"] = {
             number: defaults | table if isinstance(table, dict) else table
@@ -88,6 +101,8 @@ def load_settings(**flags: object) -> Settings:
     _check_address("LABEL_STUDIO_URL", settings.label_studio_url)
     if settings.backend_url:
         _check_address("The backend's address", settings.backend_url)
+    if settings.llm_url:
+        _check_address("`llm_url`", settings.llm_url)
     return settings
 
 
@@ -97,7 +112,8 @@ def _read_file() -> dict[str, Any]:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
-        raise InputError(f"{SETTINGS_FILE} can't be read: {error}") from error
+        hint = ". Put a pattern or Windows path in single quotes." if "Unescaped" in str(error) else ""
+        raise InputError(f"{SETTINGS_FILE} can't be read: {error}{hint}") from error
 
 
 def _check_address(name: str, address: str) -> None:

@@ -1,0 +1,1 @@
+"""A language model as one more labeller, behind any OpenAI-compatible endpoint."""

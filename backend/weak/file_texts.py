@@ -1,0 +1,123 @@
+"""Texts from a table, or from a file with one on each line."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from agreement.files import grid
+from agreement.files.cells import folded, identifier, usual_spellings
+from agreement.wording import listed
+from backend.weak.texts import Row, Texts
+from ls_bridge.config import Choice
+from ls_bridge.errors import InputError
+
+# Narrower than the names in a table of answers: beside a text, `score` or `answer` is seldom its label.
+_TEXT = ("text", "sentence", "message", "content", "body", "comment", "review", "tweet", "utterance", "question")
+_LABEL = ("label", "goldlabel", "gold", "truelabel", "class", "category", "intent")
+_ITEM = ("item", "itemid", "id", "taskid")
+_MOST_LABELS = 500
+
+MACHINE = "model-labelled"
+"""How the column `source` starts in what we write, so that those labels are never read back as a person's."""
+
+
+def read_file(
+    path: Path, labels: Sequence[str] = (), text_column: str | None = None, label_column: str | None = None
+) -> Texts:
+    """Rows without text are left out. Without `labels`, the choices are those in the label column."""
+    try:
+        return _texts(_table(path, text_column), labels, text_column, label_column)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _table(path: Path, text_column: str | None) -> grid.Grid:
+    content, suffix = grid.read_bytes(path), Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".xlsx", ".xlsm", ".ods"):
+        sheets = [sheet for _, sheet in grid.grids_of_workbook(content)]
+        if len(with_text := [sheet for sheet in sheets if _find(sheet, _names(text_column, _TEXT))] or sheets[:1]) != 1:
+            raise InputError(f"It needs one sheet of texts, and has {len(with_text)}.")
+        return with_text[0]
+    text = grid.decode(content)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return _records(text)
+    first = next((line for line in io.StringIO(text, newline=None) if line.strip()), "")
+    if _plain(first) in _names(text_column, _TEXT) and not re.search(r"[,;\t|]", first):
+        # In a lone column, commas and semicolons belong to the texts.
+        return _lone_column(text, quoted=suffix != ".txt")
+    if suffix == ".txt" and not any(_plain(name) in _names(text_column, _TEXT) for name in first.split("\t")):
+        return _lone_column(f"text\n{text}", quoted=False, first_row=0)
+    return grid.grid_of_text(text)
+
+
+def _lone_column(text: str, *, quoted: bool, first_row: int = 1) -> grid.Grid:
+    lines = io.StringIO(text, newline=None)
+    csv.field_size_limit(grid.LARGEST_FILE)
+    try:
+        rows = csv.reader(lines, delimiter="\0", strict=True) if quoted else ([line] for line in lines)
+        table = grid.grid_of_rows(rows)
+    except csv.Error as error:
+        raise InputError("A quotation mark is not closed. For one text on each line, name the file .txt.") from error
+    return grid.Grid(table.columns, table.rows + first_row - 1)
+
+
+def _records(text: str) -> grid.Grid:
+    try:
+        if text.lstrip().startswith("["):
+            entries = msgspec.json.decode(text, type=list[msgspec.Raw])
+        else:
+            entries = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
+        if not entries:
+            raise InputError("It is empty.")
+        return grid.grid_of_records(entries)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"It is not a list of JSON objects ({error}).") from error
+
+
+def _texts(table: grid.Grid, labels: Sequence[str], text_column: str | None, label_column: str | None) -> Texts:
+    texts, given = _find(table, _names(text_column, _TEXT)), _find(table, _names(label_column, _LABEL))
+    if texts is None or (label_column and given is None):
+        wanted, flag = (text_column or "text", "--text-column") if texts is None else (label_column, "--label-column")
+        found = listed([repr(column.name[:40]) for column in table.columns], 20)
+        raise InputError(f"It has no column named {wanted!r}, only {found}. Name the right one with {flag}.")
+    items, sources = _find(table, _ITEM), _find(table, ["source"])
+    numbers, blank = table.rows.tolist(), [""] * len(table.rows)
+    cells = zip(*(column.cells() if column else blank for column in (items, texts, given, sources)), strict=True)
+    kept = [
+        (identifier(item) or str(number), text, "" if source.startswith(MACHINE) else label)
+        for number, (item, text, label, source) in zip(numbers, cells, strict=True)
+        if text
+    ]
+    if not kept:
+        raise InputError("It holds no texts.")
+    spelling = usual_spellings(Counter(label for _, _, label in kept if label), labels)
+    names = list(dict.fromkeys(labels)) or sorted(set(spelling.values()))
+    if unknown := sorted(set(spelling.values()) - set(names)):
+        raise InputError(f"Its label column holds {listed(list(map(repr, unknown)))}, which --labels does not list.")
+    if len(names) > _MOST_LABELS:
+        raise InputError(f"It has {len(names):,} different labels. If that is the wrong column, give --label-column.")
+    places = {name: place for place, name in enumerate(names)}
+    rows = [Row(item, text, places[spelling[label]] if label else None) for item, text, label in kept]
+    return Texts(rows, tuple(Choice(name, name) for name in names), closed=bool(labels))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", folded(name))
+
+
+def _names(chosen: str | None, usual: Sequence[str]) -> Sequence[str]:
+    return [_plain(chosen)] if chosen else [*usual, *(f"{name}s" for name in usual)]
+
+
+def _find(table: grid.Grid, names: Sequence[str]) -> grid.Column | None:
+    for name in names:
+        if len(found := [column for column in table.columns if _plain(column.name) == name]) > 1:
+            raise InputError(f"Two columns are named {found[0].name!r}. Rename one.")
+        if found:
+            return found[0]
+    return None
