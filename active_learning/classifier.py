@@ -1,75 +1,174 @@
-"""A linear head over vectors, which starts from the names of the labels."""
+"""A single-choice classifier that learns from the labels' names, from answers, and from the unlabelled pool."""
 
 import io
-import re
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse, special
 
-from active_learning.encoders import Vectors
+from active_learning.calibration import Probabilities, fit_sharpness, to_probabilities
+from active_learning.examples import Examples
+from active_learning.features import MARKS, Features, Vectors, unit_length
+from active_learning.ridge import Matrix, Ridge, best_mix, solve
 
-Probabilities = NDArray[np.float32]
-"""One row for each text, one column for each label."""
+__all__ = ["Classifier", "Examples", "Probabilities", "fit", "held_out_probabilities"]
 
-_INVERSE_PENALTY = 30.0
-_NAME_SHARPNESS = 20.0
+_NOISE = 0.07
+_NOISE_OF_DOUBT = 0.5
+_NAME_NOISE = 0.1
+_WEAK_NOISE = 0.5
+_TRUST_IN_WEAK = 2.0
+_CENTRE_SHRINKAGE = 5
+_PROTOTYPE_NOISE = 3.0
+_PROTOTYPE_ROUNDS = 2
+_PROTOTYPE_SHARPNESS = 20
+_PROTOTYPES_UNTIL = 20  # examples for each label
+_PROTOTYPES_FROM = 3  # pool items for each label
+_MOST_FOR_CALIBRATION = 3000
+_POOL_FOR_CALIBRATION = 1000
+_SELECTION_POWER = 0.4
+_MOST_SELECTION_EFFECT = 1.4
 
 
 @dataclass(frozen=True, slots=True)
 class Classifier:
     """Labels are known by their place in the config, so none shifts while it has no example."""
 
-    weights: NDArray[np.float32]
-    bias: NDArray[np.float32]
+    centre: Vectors
+    ridge: Ridge
+    sharpness: float
 
-    def probabilities(self, vectors: Vectors) -> Probabilities:
-        logits = vectors @ self.weights.T + self.bias
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        shares: Probabilities = odds / odds.sum(axis=1, keepdims=True)
-        return shares
+    def probabilities(self, features: Features) -> Probabilities:
+        return to_probabilities(self.ridge.predict(_centred(features, self.centre)), self.sharpness)
+
+    def directions(self, features: Features) -> Vectors:
+        """The items' vectors as seen from the middle of the pool, where likeness shows best."""
+        return _centred(features, self.centre).vectors
 
     def to_bytes(self) -> bytes:
+        ridge, marks = self.ridge, self.ridge.support.marks
         buffer = io.BytesIO()
-        np.savez(buffer, weights=self.weights, bias=self.bias)
+        arrays = ridge.support.vectors, marks.data, marks.indices, marks.indptr, ridge.on_vectors, ridge.on_marks
+        np.savez(buffer, self.centre, self.sharpness, *arrays, ridge.constant)
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Classifier":
         with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
-            return cls(arrays["weights"], arrays["bias"])
+            centre, sharpness, vectors, values, marks, starts, *weights = arrays.values()
+        support = Features(vectors, sparse.csr_array((values, marks, starts), shape=(len(vectors), MARKS)))
+        return cls(centre, Ridge(support, *weights), float(sharpness))
 
 
-def name_as_text(name: str) -> str:
-    """A label's name as words that an encoder knows.
+def fit(
+    names: Features, examples: Examples | None = None, *, pool: Features | None = None, weak: Examples | None = None
+) -> Classifier:
+    """Learn from whatever there is.
 
-    >>> name_as_text("lost_or-stolenCard")
-    'lost or stolen Card'
+    `names` describes each label, and counts as one more example of it. `pool` is a few thousand items of the project,
+    labelled or not. `weak` labels, from rules or a language model, make a first model that the examples correct; it
+    counts for as much as the examples bear it out.
     """
-    return re.sub(r"[_\-/]+|(?<=[a-z])(?=[A-Z])", " ", name)
+    examples = examples or Examples.of_labels(names[:0], [], len(names))
+    lesson = _Lesson(names, examples, pool, weak)
+    some = slice(0, None, 1 + len(examples) // _MOST_FOR_CALIBRATION)
+    ridge, unseen = lesson.solve(some.step)
+    sharpness = fit_sharpness(unseen, examples.targets[some], examples.weights[some])
+    if pool and lesson.pool and len(pool) >= _PROTOTYPES_FROM * len(names):
+        if not weak and len(examples) < _PROTOTYPES_UNTIL * len(names):
+            for _ in range(_PROTOTYPE_ROUNDS):
+                ridge = lesson.with_prototypes(ridge.predict(lesson.pool), lesson.pool)
+        if len(examples):
+            learnt = {vector.tobytes() for vector in examples.features.vectors}
+            is_new = np.array([vector.tobytes() not in learnt for vector in pool.vectors[:_POOL_FOR_CALIBRATION]])
+            scores = ridge.predict(lesson.pool[:_POOL_FOR_CALIBRATION])
+            sharpness *= _selection_effect(scores, is_new, unseen)
+    return Classifier(lesson.centre, ridge, sharpness)
 
 
-def from_names(names: Vectors) -> Classifier:
-    """The model before any answer: the label whose name is nearest wins."""
-    return Classifier(names * np.float32(_NAME_SHARPNESS), np.zeros(len(names), dtype=np.float32))
+def held_out_probabilities(names: Features, examples: Examples) -> Probabilities:
+    """For each example, the probabilities of a model that learnt from all the others. It costs about one fit.
+
+    Give copies of an item once, or each vouches for the other.
+    """
+    _, unseen = _Lesson(names, examples, None, None).solve(1)
+    some = slice(None, None, 1 + len(examples) // _MOST_FOR_CALIBRATION)
+    return to_probabilities(unseen, fit_sharpness(unseen[some], examples.targets[some], examples.weights[some]))
 
 
-def fit(names: Vectors, vectors: Vectors, labels: NDArray[np.intp], weights: NDArray[np.float64]) -> Classifier:
-    """Learn from answers. Each label's name is one more example, so every label keeps a column."""
-    if not len(labels):
-        return from_names(names)
-    from sklearn.linear_model import LogisticRegression
+class _Lesson:
+    """The rows of one fit: the names, then the examples."""
 
-    head = LogisticRegression(C=_INVERSE_PENALTY, class_weight="balanced", max_iter=300)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")  # true of every young project
-        head.fit(
-            np.concatenate([names, vectors]),
-            np.concatenate([np.arange(len(names)), labels]),
-            sample_weight=np.concatenate([np.ones(len(names)), weights]),
+    def __init__(self, names: Features, examples: Examples, pool: Features | None, weak: Examples | None) -> None:
+        self._labels = len(names)
+        typical = pool or (weak.features if weak else names + examples.features)
+        self.centre = typical.vectors.sum(axis=0) / np.float32(len(typical) + _CENTRE_SHRINKAGE)
+        self.pool = _centred(pool, self.centre) if pool else None
+        self._rows = self._rows_of(names, examples, _NOISE)
+        self._mix = best_mix(*self._rows, given=self._labels)
+        self._weak = None
+        if weak:
+            rows = self._rows_of(names, weak, _WEAK_NOISE)
+            self._weak, _ = solve(*rows, best_mix(*rows, given=self._labels))
+
+    def solve(self, every: int) -> tuple[Ridge, Matrix]:
+        """The regression, and its scores for every so many examples had it not seen each."""
+        features, targets, noise = self._rows
+        rows = slice(self._labels, None, every)
+        if self._weak is None:
+            return solve(features, targets, noise, self._mix, leave_out=rows)
+        # A fit is linear in its targets, so one solution serves for any share of the weak model.
+        guess = self._weak.predict(features)
+        both, unseen = solve(features, np.hstack([targets, guess]), noise, self._mix, leave_out=rows)
+        alone, news = unseen[:, : self._labels], guess[rows] - unseen[:, self._labels :]
+        borne_out = (news * (targets[rows] - alone)).sum() + _TRUST_IN_WEAK
+        share = float(np.clip(borne_out / ((news**2).sum() + _TRUST_IN_WEAK), 0, 1))
+        parts = (np.split(part, 2, axis=-1) for part in (both.on_vectors, both.on_marks, both.constant))
+        correction = Ridge(both.support, *(of_targets - share * of_guess for of_targets, of_guess in parts))
+        return correction.plus(self._weak, share), alone + share * news
+
+    def with_prototypes(self, scores: Matrix, pool: Features) -> Ridge:
+        """Fit again, with the middle of the pool items that each label wins as one more example of it.
+
+        Prototypes count for less where labels are few, since such labels are seldom one cluster each.
+        """
+        members = special.softmax(_PROTOTYPE_SHARPNESS * scores, axis=1)
+        prototypes = Features.of_vectors(unit_length((members / members.sum(axis=0)).T @ pool.vectors))
+        features, targets, noise = self._rows
+        doubt = np.full(self._labels, _PROTOTYPE_NOISE / self._labels, dtype=np.float32)
+        return solve(
+            features + prototypes,
+            np.concatenate([targets, targets[: self._labels]]),
+            np.append(noise, doubt),
+            self._mix,
+        )[0]
+
+    def _rows_of(self, names: Features, examples: Examples, least_noise: float) -> tuple[Features, Matrix, Matrix]:
+        targets = np.concatenate([np.eye(self._labels), examples.targets]) - 1 / self._labels
+        noise = least_noise + _NOISE_OF_DOUBT * (1 / np.clip(examples.weights, 1e-4, 1) - 1)
+        return (
+            _centred(names + examples.features, self.centre),
+            targets.astype(np.float32),
+            np.append(np.full(self._labels, _NAME_NOISE), noise).astype(np.float32),
         )
-    coefficients, intercepts = head.coef_, head.intercept_
-    if len(names) == 2:  # scikit-learn keeps only the second label's log-odds
-        coefficients, intercepts = np.vstack([0 * coefficients, coefficients]), np.append(0, intercepts)
-    return Classifier(coefficients.astype(np.float32), intercepts.astype(np.float32))
+
+
+def _selection_effect(of_pool: Matrix, is_new: NDArray[np.bool_], of_examples: Matrix) -> float:
+    """How much sharper the pool's probabilities must be than those of left-out examples.
+
+    Examples picked for being hard stand among others picked to contradict them, so leaving one out flatters nobody.
+    That shows in a smaller lead of the first label than the pool has. For random examples the factor is 1.
+    """
+    ratio = np.where(is_new, _lead(of_pool) / (_lead(of_examples).mean() + 1e-6), 1).mean()
+    return float(np.clip(ratio**_SELECTION_POWER, 1, _MOST_SELECTION_EFFECT))
+
+
+def _lead(scores: Matrix) -> NDArray[np.float32]:
+    top = np.partition(scores, -2, axis=1)
+    lead: NDArray[np.float32] = top[:, -1] - top[:, -2]
+    return lead
+
+
+def _centred(features: Features, centre: Vectors) -> Features:
+    return replace(features, vectors=unit_length(features.vectors - centre))

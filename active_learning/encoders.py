@@ -1,26 +1,38 @@
-"""Encoders turn texts into vectors of length one."""
+"""Finding and running the models that turn texts into vectors of length one."""
 
-from collections.abc import Sequence
+import json
+import math
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Vectors = NDArray[np.float32]
+from active_learning.features import Vectors, unit_length
+from active_learning.text import Encoder, NgramEncoder, excerpt
+from ls_bridge.errors import InputError
+
+__all__ = ["NGRAMS", "Encoder", "EncoderSource", "find_encoder"]
 
 NGRAMS = "ngrams"
-_MODEL_FILE = "onnx/model_quantized.onnx"
+_SAFETENSORS = "model.safetensors"
+_MODEL_FILES = (
+    "onnx/model_quantized.onnx",
+    "onnx/model_quint8_avx2.onnx",
+    "onnx/model.onnx",
+    "model.onnx",
+    _SAFETENSORS,
+)
+"""The fastest first."""
 _TOKENIZER_FILE = "tokenizer.json"
-_MAX_TOKENS = 256
-MAX_CHARACTERS = 4000
-"""Encoders read this much of a text at most."""
-
-
-class Encoder(Protocol):
-    def encode(self, texts: Sequence[str]) -> Vectors: ...
+_CONFIG_FILE = "config.json"
+_POOLING_FILE = "1_Pooling/config.json"
+_NEEDED = f"{_TOKENIZER_FILE} and either onnx/model.onnx or a BERT model's {_SAFETENSORS} and {_CONFIG_FILE}"
+_WINDOW_TOKENS = 126
+_MOST_WINDOWS = 8
+_MOST_CHARACTERS = 4800
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,87 +43,113 @@ class EncoderSource:
     folder: str | None = None
     problem: str | None = None
     """Why this is not the encoder that was asked for."""
+    revision: str = ""
 
     @property
     def key(self) -> str:
-        """Vectors are comparable only under one key. A hub folder's name is the model's revision."""
-        return self.name if self.folder is None else f"{self.name}@{Path(self.folder).name}"
+        """Vectors are comparable only under one key."""
+        return self.name if self.folder is None else f"{self.name}@{self.revision}"
 
     def load(self, threads: int = 1) -> Encoder:
-        return NgramEncoder() if self.folder is None else OnnxEncoder(Path(self.folder), threads)
+        if self.folder is None:
+            return NgramEncoder()
+        try:
+            encoder = TransformerEncoder(Path(self.folder), threads)
+            encoder.encode(["A first text shows whether the model runs."])
+        except Exception as error:  # each runtime has errors of its own, with no common base
+            reason = " ".join(str(error).split())
+            raise InputError(f"The encoder {self.name} can't be run: {reason}. It needs {_NEEDED}.") from error
+        return encoder
 
 
 def find_encoder(name: str) -> EncoderSource:
     """Find an encoder by folder or hub name, downloading it once. Where that fails, n-grams stand in."""
     if name == NGRAMS:
         return EncoderSource(NGRAMS)
-    if (Path(name) / _MODEL_FILE).is_file() and (Path(name) / _TOKENIZER_FILE).is_file():
-        return EncoderSource(name, str(Path(name).resolve()))
+    if (folder := Path(name).expanduser()).is_dir():
+        if (model := _model_in(folder)) is None:
+            raise InputError(f"The folder {name} holds no encoder. It needs {_NEEDED}.")
+        facts = model.stat()  # a model trained anew is often saved over the old one
+        return EncoderSource(name, str(folder.resolve()), revision=f"{facts.st_size}-{facts.st_mtime:.0f}")
     try:
-        return EncoderSource(name, _download(name))
+        folder = _download(name)
+    except InputError:
+        raise
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         return EncoderSource(
             NGRAMS,
             problem=f"The encoder {name} could not be downloaded ({type(error).__name__}), so weaker n-gram features "
-            f"serve. Restart where huggingface.co can be reached, or set LABELPROOF_ENCODER to a folder that holds "
-            f"{_MODEL_FILE} and {_TOKENIZER_FILE}.",
+            f"serve. Check its name and restart where huggingface.co can be reached, or set LABELPROOF_ENCODER to a "
+            f"folder that holds {_NEEDED}.",
         )
+    return EncoderSource(name, str(folder), revision=folder.name)
 
 
-class OnnxEncoder:
-    """A sentence transformer in ONNX form, with mean pooling."""
+class TransformerEncoder:
+    """A sentence transformer. A long text is read in windows, spread from its start to its end."""
 
     def __init__(self, folder: Path, threads: int) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Tokenizer
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        from active_learning.bert import Bert
+
+        model = _model_in(folder)
+        self._run = _onnx(model) if model and model.suffix == ".onnx" else Bert(folder)
         self._map = ThreadPoolExecutor(threads).map if threads > 1 else map
-        self._session = onnxruntime.InferenceSession(folder / _MODEL_FILE, options, ["CPUExecutionProvider"])
-        self._inputs = [expected.name for expected in self._session.get_inputs()]
         self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER_FILE)).compile()
-        self._truncation = Truncation(_MAX_TOKENS)
+        pooling = folder / _POOLING_FILE
+        uses_first = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
+        self._pooled = slice(1 if uses_first else None)
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        # One text at a time: the 8-bit model scales its numbers for each call, so in a batch a text's vector
+        # One text at a time: an 8-bit model scales its numbers for each call, so in a batch a text's vector
         # would depend on its neighbours.
-        return _unit_length(np.stack(list(self._map(self._encode_one, texts))))
+        return unit_length(np.stack(list(self._map(self._encode_one, texts))))
 
     def _encode_one(self, text: str) -> Vectors:
-        tokens = self._tokenizer.encode(text[:MAX_CHARACTERS], padding=None, truncation=self._truncation)
-        ids = np.array([tokens.ids], dtype=np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states: Vectors = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-        pooled: Vectors = states[0].mean(axis=0)
+        text = excerpt(text, _MOST_CHARACTERS).encode(errors="replace").decode()  # JSON can hold half a character
+        ids = np.array(self._tokenizer.encode(text, padding=None, truncation=None).ids, dtype=np.int64)
+        windows = np.array_split(ids[1:-1], max(1, math.ceil((len(ids) - 2) / _WINDOW_TOKENS)))
+        read = np.linspace(0, len(windows) - 1, min(len(windows), _MOST_WINDOWS)).round().astype(int)
+        states = (self._run(np.concatenate([ids[:1], windows[place], ids[-1:]])) for place in read)
+        pooled: Vectors = np.sum([state[self._pooled].mean(axis=0) for state in states], axis=0)
         return pooled
 
 
-class NgramEncoder:
-    """Hashed character n-grams: no download, any language."""
+def _onnx(model: Path) -> Callable[[NDArray[np.int64]], Vectors]:
+    import onnxruntime
 
-    def __init__(self) -> None:
-        from sklearn.feature_extraction.text import HashingVectorizer
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    inputs = [expected.name for expected in session.get_inputs()]
 
-        self._hasher = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 5), n_features=2048, dtype=np.float32)
+    def run(ids: NDArray[np.int64]) -> Vectors:
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states: Vectors = session.run(None, {name: feed[name][np.newaxis] for name in inputs})[0][0]
+        return states
 
-    def encode(self, texts: Sequence[str]) -> Vectors:
-        vectors: Vectors = self._hasher.transform([text[:MAX_CHARACTERS] for text in texts]).toarray()
-        return vectors
+    return run
 
 
-def _download(name: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def _model_in(folder: Path) -> Path | None:
+    models = (folder / file for file in _MODEL_FILES if (folder / _TOKENIZER_FILE).is_file())
+    return next(filter(Path.is_file, models), None)
+
+
+def _download(name: str) -> Path:
+    """The model's folder in the hub's cache, whose name is its revision."""
+    from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
 
     # The cache comes first, so that a start needs no network and the vectors stay those of one revision.
-    paths = [
-        cached if isinstance(cached := try_to_load_from_cache(name, file), str) else hf_hub_download(name, file)
-        for file in (_MODEL_FILE, _TOKENIZER_FILE)
-    ]
-    return str(Path(paths[-1]).parent)
-
-
-def _unit_length(vectors: Vectors) -> Vectors:
-    scaled: Vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return scaled
+    cached = try_to_load_from_cache(name, _TOKENIZER_FILE)
+    if isinstance(cached, str) and _model_in(Path(cached).parent):
+        return Path(cached).parent
+    files = list_repo_files(name)
+    model = next((file for file in _MODEL_FILES if file in files), None)
+    if model is None or _TOKENIZER_FILE not in files:
+        raise InputError(f"{name} is not an encoder that labelproof can run. It needs {_NEEDED}.")
+    # The tokenizer comes last, so that it marks a whole download.
+    wanted = (_CONFIG_FILE, _POOLING_FILE, model, f"{model}_data", _TOKENIZER_FILE)
+    return Path([hf_hub_download(name, file) for file in wanted if file in files][-1]).parent

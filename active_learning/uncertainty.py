@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from active_learning.classifier import Probabilities
+from active_learning.calibration import Probabilities
 
 Uncertainty = NDArray[np.float32]
 

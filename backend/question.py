@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 
-from active_learning.classifier import name_as_text
 from active_learning.lanes import Lane, content_of, lane_of
+from active_learning.text import label_as_text
 from backend.settings import ProjectSettings
 from ls_bridge.config import Control, parse_config
 from ls_bridge.errors import InputError
@@ -30,7 +30,7 @@ class Question:
 
     @property
     def names(self) -> list[str]:
-        return [name_as_text(choice.caption) for choice in self.control.choices]
+        return [label_as_text(choice.caption, choice.hint) for choice in self.control.choices]
 
     def basis(self, encoder_key: str) -> str:
         """Names all that a model depends on besides the answers."""

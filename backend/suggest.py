@@ -1,8 +1,6 @@
 """Turning a model's view of a task into a suggestion."""
 
-import numpy as np
-from numpy.typing import NDArray
-
+from active_learning.features import Packed, unpack
 from active_learning.lanes import Lane
 from backend.question import Question, Reading
 from backend.store.ledger import Suggestion, new_key
@@ -15,7 +13,7 @@ _SMALLEST_RECORDED = 0.0005
 def suggest(
     question: Question,
     model: Model,
-    vector: NDArray[np.floating],
+    vector: Packed,
     reading: Reading,
     *,
     project_uid: str,
@@ -23,7 +21,7 @@ def suggest(
     score: float,
 ) -> Suggestion:
     """The likeliest label. On an audit task it is withheld: only the ledger has it."""
-    probabilities = model.classifier.probabilities(vector.astype(np.float32)[np.newaxis])[0]
+    probabilities = model.classifier.probabilities(unpack([vector]))[0]
     labels = question.control.labels
     key = new_key()
     return Suggestion(

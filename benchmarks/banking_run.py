@@ -13,8 +13,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from active_learning.classifier import fit
+from active_learning.classifier import Examples, fit
 from active_learning.encoders import find_encoder
+from active_learning.features import unpack
+from active_learning.pool import STRUCTURE_SAMPLE
+from active_learning.text import describe
 from backend.demo.annotators import careful, work_together
 from backend.demo.mails import Example
 from backend.demo.project import fill_project, simulated_team
@@ -41,7 +44,10 @@ def compare_models(stage: Stage, project: Project, train: list[Example], test: l
     model = load_model(stage.backend.engine, project.id, question.basis(source.key))
     assert model is not None
     texts, truth = [example.text for example in test], [labels.index(example.labels[0]) for example in test]
-    test_vectors = encoder.encode(texts)
+    test_vectors, names, pool = (
+        unpack(describe(encoder, some))
+        for some in (texts, question.names, [example.text for example in train[:STRUCTURE_SAMPLE]])
+    )
     print(f"Accuracy on the {len(test):,} test requests, from {labelled:,} labelled tasks")
     queue = np.mean(model.classifier.probabilities(test_vectors).argmax(1) == truth)
     print(f"  labelproof's queue               {queue:.3f}")
@@ -51,7 +57,7 @@ def compare_models(stage: Stage, project: Project, train: list[Example], test: l
         judge = careful(lambda task: task["label"], labels, slip_rate=SLIP_RATE, seed=seed)
         given = np.array([labels.index(judge({"label": example.labels[0]}) or "") for example in sample])
         seen = [example.text for example in sample]
-        ours = fit(encoder.encode(question.names), encoder.encode(seen), given, np.ones(labelled))
+        ours = fit(names, Examples.of_labels(unpack(describe(encoder, seen)), given, len(labels)), pool=pool)
         same_learner.append(np.mean(ours.probabilities(test_vectors).argmax(1) == truth))
         recipe = make_pipeline(TfidfVectorizer(ngram_range=(1, 3)), LogisticRegression(C=10))
         stock.append(recipe.fit(seen, given).score(texts, truth))

@@ -20,6 +20,8 @@ class Choice:
 
     label: str
     caption: str
+    hint: str = ""
+    """The tooltip, which often defines the option."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +132,7 @@ def _options(control: Element) -> list[Element]:
 def _choice(element: Element) -> Choice:
     attributes = _attributes(element)
     caption = attributes.get("value") or (element.text or "").strip()
-    return Choice(attributes.get("alias") or caption, caption)
+    return Choice(attributes.get("alias") or caption, caption, attributes.get("hint", "").strip())
 
 
 def _max_rating(attributes: Mapping[str, str]) -> int | None:

@@ -5,15 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import Engine, delete, insert, select
 
 from active_learning.classifier import Classifier
-from active_learning.encoders import Vectors
+from active_learning.features import Packed
 from backend.store.projects import raise_revision
 from backend.store.schema import models, vectors
-
-STORED_TYPE = np.float16
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,20 +56,22 @@ def save_model(engine: Engine, project_id: int, basis: str, classifier: Classifi
 
 def load_vectors(
     engine: Engine, project_id: int, encoder: str, contents: Sequence[int] | None = None
-) -> Iterator[tuple[int, NDArray[np.float16]]]:
+) -> Iterator[tuple[int, Packed]]:
     """The stored vectors of these contents, or all of the project's."""
     query = select(vectors.c.content, vectors.c.vector).where(
         vectors.c.project == project_id, vectors.c.encoder == encoder
     )
     with engine.connect() as connection:
         for row in connection.execute(query if contents is None else query.where(vectors.c.content.in_(contents))):
-            yield row.content, np.frombuffer(row.vector, dtype=STORED_TYPE)
+            yield row.content, np.frombuffer(row.vector, dtype=np.uint16)
 
 
-def save_vectors(engine: Engine, project_id: int, encoder: str, contents: Sequence[int], encoded: Vectors) -> None:
+def save_vectors(
+    engine: Engine, project_id: int, encoder: str, contents: Sequence[int], encoded: Sequence[Packed]
+) -> None:
     rows = [
         {"project": project_id, "encoder": encoder, "content": content, "vector": vector.tobytes()}
-        for content, vector in zip(contents, encoded.astype(STORED_TYPE), strict=True)
+        for content, vector in zip(contents, encoded, strict=True)
     ]
     with engine.begin() as connection:
         connection.execute(insert(vectors), rows)

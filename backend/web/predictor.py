@@ -7,8 +7,10 @@ from typing import Any
 
 from sqlalchemy import Engine
 
-from active_learning.classifier import from_names
+from active_learning.classifier import fit
 from active_learning.encoders import EncoderSource
+from active_learning.features import unpack
+from active_learning.text import describe
 from backend.question import Question, find_question
 from backend.queue import scores
 from backend.settings import Settings
@@ -58,7 +60,7 @@ class Predictor:
                 replies.append(_row([]))
             else:
                 stored = dict(models.load_vectors(self._engine, project_id, self._key, [reading.content]))
-                vector = stored[reading.content] if stored else self._encoder.encode([reading.text])[0]
+                vector = stored[reading.content] if stored else describe(self._encoder, [reading.text])[0]
                 suggestions.append(
                     suggest(
                         question, model, vector, reading, project_uid=project_uid, task=task.id, score=scores.ON_DEMAND
@@ -77,7 +79,7 @@ class Predictor:
             trained = (
                 models.load_model(self._engine, project_id, basis) if project and project.uid == project_uid else None
             )
-            model = trained or Model(0, from_names(self._encoder.encode(question.names)))
+            model = trained or Model(0, fit(unpack(describe(self._encoder, question.names))))
             loaded = self._loaded[project_id] = _Loaded(identity, model)
         return loaded.model
 

@@ -4,14 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from active_learning.lanes import Lane, content_of, lane_of
-from active_learning.selection import select
+from active_learning.selection import cover, select
 from active_learning.uncertainty import MEASURES, entropy, least_confidence, margin
 
 
 def chosen(uncertainty, contents=None, random=None, *, size, known=(), share=0.1, seed=0):
+    contents = range(len(uncertainty)) if contents is None else contents
+    doubt = dict(zip(contents, uncertainty, strict=True))
     return select(
-        np.array(uncertainty, dtype=np.float32),
-        np.array(range(len(uncertainty)) if contents is None else contents, dtype=np.int64),
+        lambda some, size: np.argsort([-doubt[content] for content in some], kind="stable")[:size],
+        np.array(contents, dtype=np.int64),
         np.array([False] * len(uncertainty) if random is None else random, dtype=bool),
         size=size,
         random_share=share,
@@ -38,8 +40,21 @@ def test_every_measure_runs_from_sure_to_guessing(measure):
     assert measure(np.array([[0, 1, 0], [1 / 3] * 3])) == pytest.approx([0, 1], abs=1e-6)
 
 
-def test_the_least_sure_come_first():
-    assert chosen([0.06, 0.96, 0.08, 0.82, 0.04, 0.78], size=3) == [1, 3, 5]
+def covered(uncertainty, directions, known=()):
+    axes = np.eye(6, dtype=np.float32)
+    return cover(np.array(uncertainty, dtype=np.float32), axes[list(directions)], axes[list(known)], 3).tolist()
+
+
+def test_among_unlike_tasks_the_least_sure_come_first():
+    assert covered([0.06, 0.96, 0.08, 0.82, 0.04, 0.78], range(6)) == [1, 3, 5]
+
+
+def test_one_task_stands_for_a_group_and_a_large_group_comes_before_a_loner():
+    assert covered([0.9, 0.5, 0.5, 0.5, 0.2], [0, 1, 1, 1, 2]) == [1, 0, 4]
+
+
+def test_a_task_like_a_labelled_one_waits():
+    assert covered([0.9, 0.5, 0.2], range(3), known=[0]) == [1, 2, 0]
 
 
 def test_a_batch_holds_one_copy_of_a_repeated_text():

@@ -1,0 +1,118 @@
+"""A project's items, and the two steps of the loop on them. The backend and the simulation both go through here."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from active_learning.calibration import Probabilities
+from active_learning.classifier import Classifier, fit
+from active_learning.examples import Examples
+from active_learning.features import Features, Packed, unpack
+from active_learning.lanes import Lane, lane_of
+from active_learning.selection import Contents, cover, select, shortlist
+from active_learning.uncertainty import MEASURES, Uncertainty
+
+STRUCTURE_SAMPLE = 4000
+"""So many items show the learner what the pool is like."""
+_MOST_CANDIDATES = 20_000
+_MOST_KNOWN = 4000
+_SCORING_STEP = 4096
+_YOUNG_BELOW = 50
+_YOUNG_RETRAIN_EVERY = 5
+_GROWTH_WORTH_A_FIT = 200
+
+
+def retrain_after(answers: int, retrain_every: int) -> int:
+    """How many new answers call for a new model. Each of the first changes it a good deal, and one of thousands little.
+
+    >>> [retrain_after(answers, 10) for answers in (20, 2000, 20_000)]
+    [5, 10, 100]
+    """
+    if answers < _YOUNG_BELOW:
+        return min(retrain_every, _YOUNG_RETRAIN_EVERY)
+    return max(retrain_every, answers // _GROWTH_WORTH_A_FIT)
+
+
+class Pool:
+    """Items are known by their content. However many there are, a step reads a bounded sample of them."""
+
+    def __init__(self, names: Features, *, uncertainty: str, random_share: float, audit_share: float) -> None:
+        self.names = names
+        self.items: dict[int, Packed] = {}
+        self._measure = MEASURES[uncertainty]
+        self._random_share = random_share
+        self._audit_share = audit_share
+        self._judged_by: Classifier | None = None
+        self._doubts: dict[int, float] = {}
+
+    def features(self, contents: Iterable[int]) -> Features:
+        return unpack([self.items[content] for content in contents], self.names.vectors.shape[1])
+
+    def train(self, examples: Examples, weak: Examples | None = None) -> Classifier:
+        contents = np.fromiter(self.items, dtype=np.int64, count=len(self.items))
+        # Not even the texts of the audit lane shape the model.
+        sample = filter(self._may_teach, contents[_sample(contents, 2 * STRUCTURE_SAMPLE, 0)].tolist())
+        return fit(self.names, examples, pool=self.features(list(sample)[:STRUCTURE_SAMPLE]), weak=weak)
+
+    def probabilities(self, classifier: Classifier, contents: Sequence[int]) -> Probabilities:
+        return self._in_steps(classifier.probabilities, contents)
+
+    def most_useful(
+        self,
+        classifier: Classifier,
+        contents: Sequence[int],
+        in_random_lane: Sequence[bool],
+        known: Sequence[int],
+        *,
+        size: int,
+        seed: int,
+    ) -> list[int]:
+        """The places in `contents` of the items to label next. `known` contents are answered or queued already.
+
+        A large pool is sampled by `seed`, so calls with one classifier and one seed score it only once.
+        """
+        rng = np.random.default_rng([seed, len(known)])
+        seen = np.unique(np.array(known, dtype=np.int64))
+
+        def best(candidates: Contents, size: int) -> NDArray[np.intp]:
+            places = _sample(candidates, max(size, _MOST_CANDIDATES), seed)
+            doubts = self._uncertainty(classifier, candidates[places].tolist())
+            few = shortlist(doubts, size, rng)
+            near = [content for content in seen[_sample(seen, _MOST_KNOWN, 0)].tolist() if content in self.items]
+            vectors = classifier.directions(self.features(candidates[places[few]].tolist()))
+            return places[few[cover(doubts[few], vectors, classifier.directions(self.features(near)), size)]]
+
+        chosen = select(
+            best,
+            np.array(contents, dtype=np.int64),
+            np.array(in_random_lane, dtype=bool),
+            size=size,
+            random_share=self._random_share / (1 - self._audit_share),
+            known=seen,
+            rng=rng,
+        )
+        return [int(place) for place in chosen]
+
+    def _uncertainty(self, classifier: Classifier, contents: list[int]) -> Uncertainty:
+        if classifier is not self._judged_by:
+            self._judged_by, self._doubts = classifier, {}
+        new = [content for content in contents if content not in self._doubts]
+        doubts = self._in_steps(lambda features: self._measure(classifier.probabilities(features)), new)
+        self._doubts.update(zip(new, doubts.tolist(), strict=True))
+        return np.array([self._doubts[content] for content in contents], dtype=np.float32)
+
+    def _in_steps(
+        self, judge: Callable[[Features], NDArray[np.float32]], contents: Sequence[int]
+    ) -> NDArray[np.float32]:
+        starts = range(0, max(len(contents), 1), _SCORING_STEP)
+        return np.concatenate([judge(self.features(contents[start : start + _SCORING_STEP])) for start in starts])
+
+    def _may_teach(self, content: int) -> bool:
+        return lane_of(content, audit_share=self._audit_share, random_share=0) is not Lane.AUDIT
+
+
+def _sample(contents: Contents, size: int, seed: int) -> NDArray[np.intp]:
+    """The places of a random sample that hardly changes as contents come and go."""
+    multiplier = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) * np.uint64(2) + np.uint64(1)
+    return np.argsort(contents.astype(np.uint64) * multiplier)[:size]
