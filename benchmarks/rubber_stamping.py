@@ -1,6 +1,6 @@
 """False flags, time to a flag, anchoring and speed, on simulated teams.
 
-python benchmarks/rubber_stamping.py [careful hard stampers recovery anchoring speed] [--people 200] [--seed 0]
+python -m benchmarks.rubber_stamping [careful hard stampers recovery band anchoring speed] [--people 200] [--seed 0]
 """
 
 import argparse
@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from rubber_stamping_teams import Person, Project, simulate
 
 from backend.oversight.anchoring import anchoring
-from backend.oversight.flag import judge
+from backend.oversight.flag import band, judge
 from backend.oversight.observations import Observation
+from benchmarks.rubber_stamping_teams import Person, Project, simulate
 
 CAREFUL, STAMPER = Person(), Person(stamps=1)
 TASKS = 1000
@@ -97,6 +97,7 @@ def hard_cases(people: int, seed: int) -> None:
         "Swayed on 35%, beside three who never are": (team_of(swayed, *[replace(CAREFUL, sway=0)] * 3), 1),
         "Swayed on 50%, team": (team_of(*[replace(CAREFUL, sway=0.5)] * 4), 4),
         "Slips on 6% only when blind, 99% model, alone": (team_of(helped, accuracy=0.99), 1),
+        "The same, team": (team_of(*[helped] * 4, accuracy=0.99), 4),
         "Meaningless confidence": (team_of(*four, confidence="meaningless", uncertain=True), 4),
         "Model learns from 50% to 97%, team": (team_of(*four, **learning), 4),
         "The same, alone": (team_of(CAREFUL, **learning), 1),
@@ -164,7 +165,7 @@ def stampers(people: int, seed: int) -> None:
             (replace(STAMPER, joins=1000), replace(CAREFUL, leaves=1000)), 1400
         ),
         "Tires at 100 audit answers": team_of(replace(STAMPER, tires=112), *three, tasks=450),
-        "The same, uncertain tasks ": team_of(replace(STAMPER, tires=112), *three, tasks=450, uncertain=True),
+        "Tires, uncertain tasks": team_of(replace(STAMPER, tires=112), *three, tasks=450, uncertain=True),
         "Tires, alone": alone(),
         "Tires, alone, uncertain tasks": alone(uncertain=True),
         "The whole team tires": team_of(*[replace(STAMPER, tires=112)] * 4, tasks=500),
@@ -179,9 +180,6 @@ def stampers(people: int, seed: int) -> None:
         "Cold start, alone, uncertain tasks": team_of(STAMPER, uncertain=True),
         "Cold start, alone, guesses blind tasks": team_of(replace(STAMPER, guesses=1)),
         "Cold start, imported predictions": team_of(STAMPER, *three, tasks=300, **imported),
-        "Works before two colleagues, imported": Project(
-            (replace(STAMPER, leaves=300), *[replace(CAREFUL, joins=300)] * 2), 900, **imported
-        ),
         "Joins, 95% model": joining(STAMPER, 600, accuracy=0.95),
         "Joins, 99% model, 5% canaries": joining(STAMPER, 600, accuracy=0.99, canaries=0.05),
         "Stamps three quarters": joining(Person(stamps=0.75), TASKS),
@@ -211,6 +209,19 @@ def recovery(people: int, seed: int) -> None:
         beyond.append(inside.sum() - inside[100:300].sum())
     print(f"After stamping 200 suggestions, cleared within (median | 90%): {quantiles(delays)}")
     print(f"The spans hold {np.mean(covered):.1%} of those, and a median of {np.median(beyond):.0f} careful answers")
+
+
+def band_coverage(people: int, seed: int) -> None:
+    inside = []
+    for accuracy in (0.6, 0.8, 0.95):
+        for size in (1, 4):
+            for observations in runs(team_of(*[CAREFUL] * size, accuracy=accuracy, uncertain=True), people // 10, seed):
+                expected = judge(observations)[0].expected
+                edited = [seen.differs for seen in suggestions_of(observations, 0)]
+                for start in range(0, len(edited) - 49, 50):
+                    low, high = band(expected[start : start + 50])
+                    inside.append(low <= np.mean(edited[start : start + 50]) <= high)
+    print(f"The band holds {np.mean(inside):.1%} of {len(inside):,} runs of 50 careful answers")
 
 
 def anchoring_coverage(people: int, seed: int) -> None:
@@ -251,7 +262,8 @@ def speed(_people: int, seed: int) -> None:
         judged = time.process_time()
         anchoring(observations, judgements)
         print(
-            f"{answers:,} answers by {size}: flag {judged - start:.3f} s, anchoring {time.process_time() - judged:.3f} s"
+            f"{answers:,} answers by {size}: flag {judged - start:.3f} s,"
+            f" anchoring {time.process_time() - judged:.3f} s"
             f" of CPU; {sum(bool(judgements[who].suspect) for who in range(1, size))} careful people ever flagged"
         )
 
@@ -261,6 +273,7 @@ PARTS = {
     "hard": hard_cases,
     "stampers": stampers,
     "recovery": recovery,
+    "band": band_coverage,
     "anchoring": anchoring_coverage,
     "speed": speed,
 }

@@ -19,6 +19,7 @@ _LEAST_OF_COLLEAGUES = 0.8  # they are swayed too, so this allows only for taste
 _SLIPS, _UNCHECKED_SLIPS = 0.005, 0.04
 _KEENEST = 1.4  # times the other colleagues' edits
 _SOLE_WITNESS = 0.5  # the share of a colleague's edits that is believed when no other colleague bears them out
+_USUALLY_JOINED, _ASSUMED_JOINED = 0.85, 1.5  # of a colleague's blind objections to the model: a share, a prior count
 _CAUTION = 0.7  # standard errors
 _HIGHEST_CHANCE = 0.9
 
@@ -97,8 +98,8 @@ def expect(history: History, person: Indices, ordinary: Mask) -> Expectation:
         rows = rows & (own_step < steps - 1)  # an answer is known from the step after its own
         return _Answers(own_step[rows] + 1, person[rows], level[rows], history.differs[rows] * 1.0, np.ones(rows.sum()))
 
-    def memory(of: _Answers, size: float, haste: int = 1) -> _Memory:
-        return _Memory(of, steps, people, aging=aging**haste, size=size)
+    def memory(of: _Answers, size: float, fading: int = 1) -> _Memory:
+        return _Memory(of, steps, people, aging=aging**fading, size=size)
 
     blind = ~history.shown
     blind[blind] = (history.lane[blind] == Lane.AUDIT) | (history.lane[blind] == Lane.PILOT)
@@ -109,17 +110,21 @@ def expect(history: History, person: Indices, ordinary: Mask) -> Expectation:
 
     blind_tasks = memory(tasks, _BLIND_REMEMBERED).by_level()
     latest_tasks = memory(tasks, _LATEST_BLIND).by_level()
-    suggestions = memory(shown, _SUGGESTIONS_REMEMBERED, haste=2)
+    suggestions = memory(shown, _SUGGESTIONS_REMEMBERED, fading=2)
     blind_curve, low_blind_curve = curves(*blind_tasks, caution=_CAUTION)
     team_curve, _ = curves(*suggestions.by_level(), caution=0)
 
     # Each of these is a factor on one of the two curves, for each step and person.
     edits, due = suggestions.by_person(team_curve)
-    differing, due_by_blind, due_by_team = memory(own_blind, _BLIND_REMEMBERED).by_person(blind_curve, team_curve)
     guesses, due_guesses = memory(answers(guessed), _BLIND_REMEMBERED).by_person(blind_curve)
+    # Whoever agrees with the model even when blind is not expected to edit as others do.
+    differing, due_by_blind, due_by_team = memory(own_blind, _BLIND_REMEMBERED).by_person(blind_curve, team_curve)
     blind_limit = np.minimum(_at_most(differing, due_by_blind), _limit_by(latest_tasks, blind_curve))
     team_limit = np.minimum(_at_most(differing, due_by_team), _limit_by(latest_tasks, team_curve))
     team_limit = np.minimum(team_limit, _limit_by(blind_tasks, team_curve))
+    objections = _objections(own_blind, history.task[blind][: len(own_blind.step)])
+    joined, heard = memory(objections, _BLIND_REMEMBERED).by_person(np.ones((steps, LEVELS)))
+    like_minded = np.minimum((joined + _ASSUMED_JOINED) / (_USUALLY_JOINED * heard + _ASSUMED_JOINED), 1)
 
     ready = _step_when_ready(shown, own_blind, person, ordinary, (steps, people))
     step = np.minimum(np.maximum(own_step, ready), steps - 1)
@@ -128,17 +133,18 @@ def expect(history: History, person: Indices, ordinary: Mask) -> Expectation:
     def by_blind(curve: Floats, caution: float) -> Floats:
         usual = blind_curve.take(at_level)
         by_team = np.minimum(curve.take(at_level), blind_limit.take(at_person) * usual)
-        return np.asarray(np.maximum(by_team, _at_least(guesses, due_guesses, caution + 1).take(at_person) * usual))
+        by_own_guesses = _at_least(guesses, due_guesses, caution + 1).take(at_person) * usual
+        return np.asarray(np.minimum(np.maximum(by_team, by_own_guesses), _HIGHEST_CHANCE))
 
     def by_colleagues(sole_witness: float, caution: float) -> Floats:
-        factor = np.minimum(_at_least(*_of_colleagues(edits, due, sole_witness), caution), team_limit)
-        return np.asarray(np.minimum(factor.take(at_person) * team_curve.take(at_level), _HIGHEST_CHANCE))
+        factor = like_minded * _at_least(*_of_colleagues(edits, due, sole_witness), caution)
+        return np.asarray(factor.take(at_person) * team_curve.take(at_level))
 
-    likely = np.maximum(np.minimum(by_blind(blind_curve, 0), _HIGHEST_CHANCE), by_colleagues(1, 0))
-    slips = _slips(tasks, steps)[step]
+    credible = np.minimum(team_limit.take(at_person) * team_curve.take(at_level), _HIGHEST_CHANCE)
+    likely = np.maximum(by_blind(blind_curve, 0), np.minimum(by_colleagues(1, 0), credible))
     least = np.maximum(
-        LEAST_SHARE * (np.minimum(by_blind(low_blind_curve, _CAUTION), _HIGHEST_CHANCE) - slips),
-        _LEAST_OF_COLLEAGUES * by_colleagues(_SOLE_WITNESS, _CAUTION),
+        LEAST_SHARE * (by_blind(low_blind_curve, _CAUTION) - _slips(tasks, steps)[step]),
+        np.minimum(_LEAST_OF_COLLEAGUES * by_colleagues(_SOLE_WITNESS, _CAUTION), LEAST_SHARE * credible),
     )
     weighed = ordinary & (ready < steps)
     return Expectation(likely, least * weighed, weighed)
@@ -175,6 +181,17 @@ def _by_task(answers: _Answers, task: Indices) -> _Answers:
     return _Answers(answers.step, answers.person, answers.level[first[code]], differing, count)
 
 
+def _objections(blind: _Answers, task: Indices) -> _Answers:
+    """Blind answers to tasks on which a partner's differed from the suggestion. All are paired with the first."""
+    _, firsts, code = np.unique(task, return_index=True, return_inverse=True)
+    later = np.flatnonzero(firsts[code] != np.arange(len(task)))
+    pairs = np.column_stack([firsts[code[later]], later])
+    objected = blind.differing[pairs[:, ::-1]] > 0
+    rows = pairs[objected]
+    step = blind.step[np.column_stack([later, later])[objected]]
+    return _Answers(step, blind.person[rows], blind.level[rows], blind.differing[rows], blind.count[rows])
+
+
 def _slips(tasks: _Answers, steps: int) -> Floats:
     """At each step, how much of the blind answers' disagreement may be slips."""
     first, later = (np.cumsum(np.bincount(tasks.step, count, steps)) for count in (tasks.count, 1 - tasks.count))
@@ -184,12 +201,14 @@ def _slips(tasks: _Answers, steps: int) -> Floats:
 def _of_colleagues(edits: Floats, due: Floats, sole_witness: float) -> tuple[Floats, Floats]:
     """Sums over everyone else. The keenest editor counts for no more than the others make believable."""
     steps = np.arange(len(edits))[:, None]
-    ranking = np.argsort(due - edits, axis=1, kind="stable")
+    ranking = np.argsort(np.where(due > 0, due - edits, np.inf), axis=1, kind="stable")
     keenest = np.where(np.arange(edits.shape[1]) == ranking[:, :1], ranking[:, :2][:, -1:], ranking[:, :1])
     all_edits, all_due = edits.sum(axis=1, keepdims=True) - edits, due.sum(axis=1, keepdims=True) - due
     keen_edits, keen_due = edits[steps, keenest], due[steps, keenest]
     unsupported = sole_witness * keen_edits / np.maximum(keen_due, 1e-9)  # weighs as much as one edit that is due
-    believable = keen_due * (_KEENEST * (all_edits - keen_edits) + unsupported) / (all_due - keen_due + 1)
+    believable = (
+        keen_due * (_KEENEST * (all_edits - keen_edits) + unsupported) / (np.maximum(all_due - keen_due, 0) + 1)
+    )
     excess = np.maximum(keen_edits - believable, 0)
     return np.maximum(all_edits - excess, 0), all_due
 
