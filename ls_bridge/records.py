@@ -67,6 +67,8 @@ class Project(Record, frozen=True, kw_only=True):
     skip_queue: str | None = None
     show_collab_predictions: bool = True
     """Whether predictions pre-fill tasks: "Use predictions to prelabel tasks" in the settings."""
+    expert_instruction: str | None = None
+    show_instruction: bool = False
 
     @property
     def uid(self) -> str:

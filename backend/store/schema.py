@@ -174,6 +174,8 @@ guidelines = Table(
     Column("project_uid", String, primary_key=True),
     Column("version", Integer, primary_key=True),
     Column("text", Text, nullable=False),
+    Column("origin", String, nullable=False),
+    Column("unwatched", Double, nullable=False),
     Column("time", Double, nullable=False),
 )
 

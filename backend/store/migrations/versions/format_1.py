@@ -64,6 +64,8 @@ def upgrade() -> None:
         sa.Column("project_uid", sa.String(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("origin", sa.String(), nullable=False),
+        sa.Column("unwatched", sa.Double(), nullable=False),
         sa.Column("time", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("project_uid", "version"),
     )
