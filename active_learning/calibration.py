@@ -7,7 +7,7 @@ Probabilities = NDArray[np.float32]
 """One row for each item, one column for each label."""
 
 _RANK_DECAY = 1.5
-_USUAL_SHARPNESS = 6.5
+_USUAL_SHARPNESS = 5.0
 _TRUST_IN_USUAL = 3.0
 _SHARPNESSES = np.geomspace(0.3, 30, 100)
 _BINS = 10

@@ -27,8 +27,8 @@ _PROTOTYPES_UNTIL = 20  # examples for each label
 _PROTOTYPES_FROM = 3  # pool items for each label
 _MOST_FOR_CALIBRATION = 3000
 _POOL_FOR_CALIBRATION = 1000
-_SELECTION_POWER = 0.4
-_MOST_SELECTION_EFFECT = 1.4
+_SELECTION_POWER = 0.7
+_MOST_SELECTION_EFFECT = 1.7
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,12 @@ from numpy.typing import NDArray
 from active_learning.calibration import calibration_error
 from active_learning.classifier import Classifier
 from active_learning.examples import Examples, settle
-from active_learning.features import Features, Packed
-from active_learning.lanes import Lane, lane_of
+from active_learning.features import Features, Packed, unpack
+from active_learning.lanes import Lane, content_of, lane_of
 from active_learning.pool import Pool, retrain_after
+from active_learning.text import Encoder, describe
+
+LabelledText = tuple[str, int]
 
 _MARKS = (10, 20, 30, 50, 100, 150, 200, 300, 400, 500, 750, 1000, 1500, 2000, 3000, 5000, 10_000, 20_000, 50_000)
 _GROWTH_OF_A_BATCH = 20
@@ -27,6 +31,19 @@ class Replay:
     labels: NDArray[np.intp]
     test: Features
     test_labels: NDArray[np.intp]
+
+    @classmethod
+    def of_texts(
+        cls, encoder: Encoder, names: Sequence[str], pool: Sequence[LabelledText], test: Sequence[LabelledText]
+    ) -> Self:
+        return cls(
+            unpack(describe(encoder, names)),
+            describe(encoder, [text for text, _ in pool]),
+            [content_of(text) for text, _ in pool],
+            np.array([label for _, label in pool], dtype=np.intp),
+            unpack(describe(encoder, [text for text, _ in test])),
+            np.array([label for _, label in test], dtype=np.intp),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +63,16 @@ class Point:
     accuracy: float
     random_accuracy: float
     """Of the same learner, on as many labels in random order."""
+    luck: float
+    """How far apart the choice of test items alone could put the two accuracies, at 95%."""
     confidence: float
     calibration_error: float
 
 
 def simulate(replay: Replay, budget: int, *, seed: int = 0, loop: Loop | None = None) -> Iterator[Point]:
     """The learning curve, point by point up to the budget. No item is set aside: the test set is the audit."""
+    if budget > len(replay.items):
+        raise ValueError(f"A budget of {budget} is more than the pool's {len(replay.items)} items.")
     loop = loop or Loop()
     rng = np.random.default_rng(seed)
     # Each seed deals the lanes anew, as another project's texts would.
@@ -83,10 +104,12 @@ def simulate(replay: Replay, budget: int, *, seed: int = 0, loop: Loop | None = 
             is_labelled[left[chosen]] = True
             classifier = train(np.flatnonzero(is_labelled))
         ours, by_chance = (model.probabilities(replay.test) for model in (classifier, train(random_order[:mark])))
+        right, right_by_chance = (shares.argmax(axis=1) == replay.test_labels for shares in (ours, by_chance))
         yield Point(
             labels=mark,
-            accuracy=float(np.mean(ours.argmax(axis=1) == replay.test_labels)),
-            random_accuracy=float(np.mean(by_chance.argmax(axis=1) == replay.test_labels)),
+            accuracy=float(right.mean()),
+            random_accuracy=float(right_by_chance.mean()),
+            luck=float(1.96 * np.sqrt(np.sum(right != right_by_chance)) / len(right)),
             confidence=float(ours.max(axis=1).mean()),
             calibration_error=calibration_error(ours, replay.test_labels),
         )

@@ -17,6 +17,7 @@ _CHARACTERS_FOR_WORDS = 16_000
 _CHARACTERS_FOR_PARTS = 1200
 _FIRST_UNSPACED_LETTER = "\u0e00"  # Thai; then Khmer, Chinese and Japanese, whose words are short and run together
 _HASHED_WIDTH = 512
+_ENCODING_STEP = 1024
 
 
 class Encoder(Protocol):
@@ -35,7 +36,9 @@ class NgramEncoder:
 
 
 def describe(encoder: Encoder, texts: Sequence[str]) -> list[Packed]:
-    return [pack(vector, list(ngrams(text))) for vector, text in zip(encoder.encode(texts), texts, strict=True)]
+    steps = (texts[start : start + _ENCODING_STEP] for start in range(0, len(texts), _ENCODING_STEP))
+    pairs = (pair for step in steps for pair in zip(encoder.encode(step), step, strict=True))
+    return [pack(vector, list(ngrams(text))) for vector, text in pairs]
 
 
 def ngrams(text: str) -> set[int]:

@@ -1,0 +1,70 @@
+"""The two labelled tables of a simulation, with one set of labels for both."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from active_learning.lanes import content_of
+from active_learning.simulation import LabelledText
+from active_learning.text import label_as_text
+from agreement.files import grid
+from agreement.files.cells import usual_spellings
+from agreement.files.reader import blaming
+from agreement.wording import counted, listed
+from backend.question import find_question
+from backend.weak.file_texts import read_file
+from ls_bridge.config import Choice
+from ls_bridge.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    names: list[str]
+    pool: list[LabelledText]
+    test: list[LabelledText]
+    notes: list[str]
+
+
+def read_trial(pool: Path, test: Path, config: Path | None, text_column: str | None, label_column: str | None) -> Trial:
+    notes: list[str] = []
+    pool_rows, test_rows = (_rows(path, text_column, label_column, notes) for path in (pool, test))
+    found = sorted({label for _, label in pool_rows}, key=str.casefold)
+    choices = _choices(config) if config else [Choice(label, label) for label in found]
+    places = {name: place for place, choice in enumerate(choices) for name in (choice.caption, choice.label)}
+    spelling = usual_spellings(Counter(label for _, label in pool_rows + test_rows), places)
+    if len(found) < 2:
+        raise InputError(f"{pool}: All its texts have the label {found[0]!r}. A model needs two labels or more.")
+    if unknown := [repr(label) for label in found if spelling[label] not in places]:
+        raise InputError(f"{pool}: It has the labels {listed(unknown)}, which {config} does not list.")
+    if foreign := [label for _, label in test_rows if spelling[label] not in places]:
+        names = listed(sorted(set(map(repr, foreign))))
+        if len(foreign) == len(test_rows):
+            raise InputError(f"{test}: None of its labels ({names}) occurs in {pool}. Name them alike in both.")
+        notes.append(f"Counted as errors: {counted(len(foreign), 'test text')} with a label not in the pool ({names}).")
+    in_pool = {content_of(text) for text, _ in pool_rows}
+    if shared := sum(content_of(text) in in_pool for text, _ in test_rows):
+        notes.append(f"Also in the pool, which can flatter the accuracy: {counted(shared, 'test text')}.")
+    return Trial(
+        [label_as_text(choice.caption, choice.hint) for choice in choices],
+        [(text, places[spelling[label]]) for text, label in pool_rows],
+        [(text, places.get(spelling[label], -1)) for text, label in test_rows],
+        notes,
+    )
+
+
+def _rows(path: Path, text_column: str | None, label_column: str | None, notes: list[str]) -> list[tuple[str, str]]:
+    texts = read_file(path, text_column=text_column, label_column=label_column)
+    rows = [(row.text, texts.choices[row.label].label) for row in texts.rows if row.label is not None]
+    if not rows:
+        raise InputError(f"{path}: It holds no labels. Add a column named 'label', or name one with --label-column.")
+    if unlabelled := len(texts.rows) - len(rows):
+        notes.append(f"Left out of {path}: {counted(unlabelled, 'text')} without a label.")
+    return rows
+
+
+def _choices(config: Path) -> list[Choice]:
+    with blaming(str(config)):
+        question, reasons = find_question(grid.decode(grid.read_bytes(config)))
+        if question is None:
+            raise InputError(" ".join(reasons))
+    return list(question.control.choices)
