@@ -54,8 +54,11 @@ def overlap(tasks: Iterable[Task]) -> list[Task]:
 
 def real_names(client: "Client", tasks: Iterable[Task]) -> dict[int, str]:
     """A different name for each person who answered these tasks."""
-    known = {user.id: user.name for user in client.users()}
-    names = {user: known.get(user, f"user {user}") for user in _voters(tasks)}
+    return distinct_names({user.id: user.name for user in client.users()}, _voters(tasks))
+
+
+def distinct_names(known: Mapping[int, str], users: Iterable[int | None]) -> dict[int, str]:
+    names = {user: known.get(user, f"user {user}") for user in users if user is not None}
     uses = Counter(names.values())
     return {user: name if uses[name] == 1 else f"{name} (user {user})" for user, name in names.items()}
 

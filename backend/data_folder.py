@@ -15,6 +15,7 @@ class DataFolder:
         self.database = path / "labelproof.db"
         self.jobs = path / "jobs.db"
         self.password = path / "password"
+        self.dashboard_password = path / "dashboard-password"
         self.address = path / "address"
         """Where the running backend listens, for `connect` and `doctor`."""
 

@@ -1,5 +1,6 @@
 """One project as the lead's commands, the dashboard and the report job see it: from the store, with no server."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -49,6 +50,12 @@ class Desk:
 
     def name_of(self, user: int | None) -> str:
         return "a deleted user" if user is None else self.stored.report.names.get(user, f"user {user}")
+
+    def names(self, users: Iterable[int | None]) -> dict[int, str]:
+        """A different one for each user."""
+        from agreement.sidecar import distinct_names
+
+        return distinct_names(self.stored.report.names, users)
 
     def wake_worker(self) -> None:
         """Have a running backend act on a change now, and not at its next poll."""

@@ -1,79 +1,120 @@
-"""Posting a project's panel, with the sections that only the backend knows."""
+"""The report job: a project's page for the dashboard, and its panel in Label Studio."""
 
 import logging
 import time
+from contextlib import suppress
 
 from msgspec import structs
+from sqlalchemy import select
 
-from agreement.report import Figure, Section
-from agreement.sidecar import publish
-from backend.edit_rates import advice, edit_rates
+from agreement.report import Figure, Link, Section, build_report, html
+from agreement.sidecar import publish, study_of_project
+from backend.dashboard.page import Page
+from backend.desk import Desk
+from backend.edit_rates import advice
 from backend.rounds import Workplace
-from backend.status import project_problems
-from backend.store.mirror import Mirror
-from backend.store.models import model_facts
-from backend.store.projects import ReportState, StoredProject, load_project, save_report
-from backend.store.schema import tasks
-from backend.store.votes import ballots
+from backend.status import Status, project_problems, read_status
+from backend.store.projects import StoredProject, load_project, save_report
+from backend.store.schema import answers, tasks
+from backend.store.snapshots import save_snapshot
+from backend.store.votes import IS_STAMPED, ballots
+from backend.workflow.overview import Overview
 from ls_bridge.errors import LabelproofError
+from ls_bridge.records import Task
 
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 600  # brings back a deleted panel, and new names
+_REST_FACTOR = 4
+_LINKS_FOR_EACH_PERSON = 8
 
 
 def is_report_due(stored: StoredProject, now: float) -> bool:
     if not (stored.state.connected and stored.state.position.is_whole):
         return False
-    return stored.report.revision != stored.revision or now - stored.report.time > _REFRESH_SECONDS
+    since = now - stored.report.time
+    return since > (
+        _REST_FACTOR * stored.report.effort if stored.report.revision != stored.revision else _REFRESH_SECONDS
+    )
 
 
 def post_report(place: Workplace, project_id: int) -> None:
     stored = load_project(place.engine, project_id)
-    project = stored.state.project
-    if project is None or not is_report_due(stored, time.time()):
+    if stored.state.project is None or not is_report_due(stored, time.time()):
         return
-    settings = place.settings.of_project(project_id)
-    shared_tasks = [
-        ballot.task for ballot in ballots(Mirror(place.engine, project, None, settings), tasks.c.answered_by >= 2)
-    ]
+    started, report = time.thread_time(), stored.report
+    with suppress(LabelproofError):  # posting the panel will fail too, and say why
+        report = structs.replace(report, names={user.id: user.name for user in place.client.users()})
+        save_report(place.engine, project_id, report)
+    desk = Desk.open(place.engine, place.settings, project_id)
+    shared, sections = prepare_page(desk)
     try:
-        published = publish(
-            place.client, project, shared_tasks, sections=_sections(place, stored), show_names=settings.show_names
-        )
-        report = ReportState(
-            revision=stored.revision,
+        published = publish(place.client, desk.project, shared, sections=sections, show_names=desk.settings.show_names)
+        report = structs.replace(
+            report,
+            revision=desk.stored.revision,
             time=time.time(),
+            effort=time.thread_time() - started,
             url=published.url,
             summary=published.summary,
-            names={user.id: user.name for user in place.client.users()},
             pseudonyms=dict(published.pseudonyms),
+            failure=None,
         )
     except LabelproofError as error:
-        report = structs.replace(stored.report, failure=f"The panel could not be posted. {error}")
-        if report != stored.report:
+        report = structs.replace(report, failure=f"The panel could not be posted. {error}")
+        if report.failure != stored.report.failure:
             log.warning("Project %d: %s", project_id, report.failure)
     save_report(place.engine, project_id, report)
 
 
-def _sections(place: Workplace, stored: StoredProject) -> list[Section]:
-    # The team's rate only: everyone can read the companion project.
-    team, _ = edit_rates(place.engine, stored.id)
+def prepare_page(desk: Desk) -> tuple[list[Task], list[Section]]:
+    """Store the dashboard's page, and give the tasks and sections of the panel."""
+    shared = [ballot.task for ballot in ballots(desk.mirror, tasks.c.answered_by >= 2)]
+    status = read_status(desk.engine, desk.project.id, desk.settings, time.time())
+    overview = Overview(desk, status)
+    names = desk.names({vote.completed_by for task in shared for vote in task.annotations})
+    agreement = build_report(study_of_project(desk.project, shared, names, desk.server))
+    page = Page(
+        revision=desk.stored.revision,
+        status=structs.replace(status, agreement=agreement.summary),
+        next_step=overview.next_step(private=True),
+        steps=overview.steps(private=True),
+        accepted=_accepted_in_doubt(desk),
+        panel=html.panel(agreement),
+    )
+    save_snapshot(desk.engine, desk.project.id, page)
+    return shared, _public_sections(desk, status, overview)
+
+
+def _accepted_in_doubt(desk: Desk) -> dict[int, list[Link]]:
+    query = select(answers.c.annotator, answers.c.task).where(answers.c.project == desk.project.id, IS_STAMPED)
+    links: dict[int, list[Link]] = {}
+    with desk.engine.connect() as connection:
+        for annotator, task in connection.execute(query.order_by(answers.c.confidence)):
+            if len(own := links.setdefault(annotator, [])) < _LINKS_FOR_EACH_PERSON:
+                own.append(Link(str(task), desk.task_url(task)))
+    return links
+
+
+def _public_sections(desk: Desk, status: Status, overview: Overview) -> list[Section]:
+    """Nothing here judges a person, since everyone can read the companion project."""
+    team = status.team
     trend = [Figure(f"{period.end:%d %b %H:%M}", period.edit_rate, percent=True) for period in team.over_time]
     paragraphs = [advice(team)]
     if len(trend) > 1:
         paragraphs.append("Each point of the chart covers equally many suggestions, up to the time under it (UTC).")
-    if facts := model_facts(place.engine, stored.id):
-        source = f"{facts.tasks:,} labelled tasks" if facts.tasks else "the names of the labels alone, so far"
+    if status.model:
+        learnt = status.model.labelled_tasks
+        source = f"{learnt:,} labelled tasks" if learnt else "the names of the labels alone, so far"
         paragraphs.append(f"The model has learnt from {source}.")
-    sections = [
-        Section(
-            "Suggestions",
-            paragraphs=tuple(paragraphs),
-            figures=(Figure("Team edit rate", team.edit_rate, percent=True),),
-            trend=tuple(trend) if len(trend) > 1 else (),
-        )
-    ]
-    if problems := project_problems(stored.state):
-        sections.append(Section("Needs your attention", paragraphs=tuple(problems)))
-    return sections
+    if status.anchoring.pull.value is not None:
+        paragraphs.append(status.anchoring.sentence)
+    suggestions = Section(
+        "Suggestions",
+        paragraphs=tuple(paragraphs),
+        figures=(Figure("Team edit rate", team.edit_rate, percent=True),),
+        trend=tuple(trend) if len(trend) > 1 else (),
+    )
+    problems = project_problems(desk.stored.state)
+    attention = [Section("Needs your attention", paragraphs=tuple(problems))] if problems else []
+    return [overview.next_step(private=False), *attention, suggestions, *overview.steps(private=False).values()]

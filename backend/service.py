@@ -14,6 +14,7 @@ from filelock import Timeout
 from waitress.server import create_server
 
 from active_learning.encoders import find_encoder
+from backend.dashboard.routes import add_dashboard
 from backend.data_folder import DataFolder
 from backend.jobs import Jobs
 from backend.orders import Orders
@@ -49,7 +50,9 @@ def running_backend(settings: Settings) -> Iterator[str]:
             log.warning("%s", source.problem)
         engine = open_store(folder)
         folder.clear_jobs()
-        app = create_app(engine, Jobs(folder), Predictor(engine, settings, source), access_for(settings, folder))
+        jobs = Jobs(folder)
+        app = create_app(engine, jobs, Predictor(engine, settings, source), access_for(settings, folder))
+        add_dashboard(app, engine, jobs, settings)
         try:
             server = create_server(
                 app,

@@ -22,30 +22,30 @@ class _Matrix(NamedTuple):
 
 def panel(report: Report) -> str:
     """A fragment that carries its own style, to set inside another page."""
-    return _templates().get_template("panel.html").render(report=report, most_rows=50)
+    return templates().get_template("panel.html").render(report=report, most_rows=50)
 
 
 def page(report: Report) -> str:
     """A whole page that needs no other file."""
-    return _templates().get_template("page.html").render(report=report, most_rows=1000)
+    return templates().get_template("page.html").render(report=report, most_rows=1000)
 
 
 @cache
-def _templates() -> Environment:
-    templates = Environment(
+def templates() -> Environment:
+    environment = Environment(
         loader=PackageLoader("agreement.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(
+    environment.globals.update(
         wording=wording, outline=outline, advice=advice, matrix=_matrix, axis=_axis, tone=_tone, rows_open=_ROWS_OPEN
     )
-    templates.globals["region_outline"] = region_outline
-    templates.tests["regions"] = lambda control: isinstance(control, RegionReport)
-    templates.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
-    return templates
+    environment.globals["region_outline"] = region_outline
+    environment.tests["regions"] = lambda control: isinstance(control, RegionReport)
+    environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
+    return environment
 
 
 def _matrix(control: ControlReport) -> _Matrix:

@@ -49,8 +49,10 @@ def demo(
             f"Login     {LEAD}",
             f"Password  {PASSWORD}",
             f"Backend   {ready.settings.backend_url}",
+            f"Dashboard {ready.settings.backend_url}/dashboard/   (any user name, and the same password)",
             f"Status    labelproof status --project {number} --data-dir {shlex.quote(str(path))}",
             "",
+            *(f"{person.name} is flagged. {person.evidence}" for person in ready.status.annotators if person.flagged),
             *ready.status.problems,
             "The demo is ready. Ctrl-C stops it, and your labels are kept for its next start.",
         ]

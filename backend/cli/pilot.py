@@ -1,12 +1,15 @@
 """`labelproof pilot`."""
 
 import time
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from backend.cli.options import DataDir, ProjectId
 from backend.cli.projects import open_project
+
+if TYPE_CHECKING:
+    from backend.desk import Desk
 
 _PATIENCE_SECONDS = 120
 
@@ -22,16 +25,14 @@ def pilot(
     from rich.console import Console
     from rich.progress import Progress
 
-    from backend.store.calls import Reason, close_calls
     from backend.store.projects import load_project
-    from backend.workflow.pilot import start_round, unprepared
+    from backend.workflow.pilot import start_round, stop_round, unprepared
     from ls_bridge.errors import InputError, LabelproofError
 
     desk = open_project(project, data_dir)
     if stop:
-        close_calls(desk.engine, desk.project, Reason.PILOT)
+        print(stop_round(desk.mirror))
         desk.wake_worker()
-        print("The pilot round has ended. Its tasks that nobody has answered will get one blind answer each.")
         return
     if not desk.folder.is_served():
         raise InputError(f"No backend is running on {desk.folder.path}. Start `labelproof serve` first.")
@@ -39,7 +40,7 @@ def pilot(
     desk.wake_worker()
     with Progress(console=Console(stderr=True), transient=True) as progress:
         bar, fewest, moved_at = progress.add_task("Putting the tasks in place", total=size), size, time.monotonic()
-        while left := unprepared(desk.mirror):
+        while (left := unprepared(desk.mirror)) or not _is_ranking(desk):
             if left < fewest:
                 fewest, moved_at = left, time.monotonic()
             if time.monotonic() - moved_at > _PATIENCE_SECONDS:
@@ -52,3 +53,10 @@ def pilot(
         f"Pilot round {number} is ready: {size:,} tasks{fewer}. Ask {annotators} people to press Label All Tasks. "
         "The panel will say go or no-go."
     )
+
+
+def _is_ranking(desk: "Desk") -> bool:
+    from backend.store.projects import known_project
+    from ls_bridge.records import UNCERTAINTY_SAMPLING
+
+    return known_project(desk.engine, desk.project.id).sampling == UNCERTAINTY_SAMPLING

@@ -16,14 +16,16 @@ def serve(
     port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default="9090")] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Run the backend and its worker, until Ctrl-C."""
+    """Run the backend, its worker and the dashboard, until Ctrl-C."""
     from backend.data_folder import DataFolder
     from backend.logs import start_logging
+    from backend.oversight.canaries import NOTICE
     from backend.service import running_backend, stop_on_signals
     from backend.settings import load_settings
     from backend.web.access import is_loopback
 
     settings = load_settings(host=host, port=port, data_dir=data_dir)
+    folder = DataFolder(settings.folder)
     start_logging()
     stop_on_signals()
     with suppress(KeyboardInterrupt), running_backend(settings) as url:
@@ -32,8 +34,12 @@ def serve(
             f"In a project, open Settings → Model → Connect Model and give the address {settings.backend_url or url}",
         ]
         if settings.password or not is_loopback(settings.host):
-            source = "LABELPROOF_PASSWORD" if settings.password else DataFolder(settings.folder).password
+            source = "LABELPROOF_PASSWORD" if settings.password else folder.password
             lines.append(f"Choose Basic Authentication there, with any user name and the password in {source}")
+        source = "LABELPROOF_DASHBOARD_PASSWORD" if settings.dashboard_password else folder.dashboard_password
+        lines.append(f"The dashboard is at {url}/dashboard/ with any user name and the password in {source}")
+        if any(own.canary_rate for own in (settings.defaults, *settings.project.values())):
+            lines.append(NOTICE)
         print("\n".join(lines), flush=True)
         while True:
             time.sleep(3600)

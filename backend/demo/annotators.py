@@ -43,7 +43,7 @@ class SimulatedAnnotator:
         self._project_id = project_id
         self.control = control
         self.judge = judge
-        self._pause = pause
+        self.pause = pause
 
     def next_task(self) -> ServedTask | None:
         """Open the next task, which locks it. None means "no more tasks"."""
@@ -69,7 +69,7 @@ class SimulatedAnnotator:
         annotation = {
             "result": [choice_item(self.control, label, item_id) | {"origin": origin}] if label else [],
             "was_cancelled": label is None,
-            "lead_time": self._pause,
+            "lead_time": self.pause,
             "parent_prediction": row["id"] if row else None,
             "unique_id": task.get("unique_lock_id") or str(uuid.uuid4()),
         }
@@ -84,7 +84,7 @@ class SimulatedAnnotator:
         if task is None:
             return None
         loaded = time.perf_counter()
-        time.sleep(self._pause)
+        time.sleep(self.pause)
         label = self.judge(task)
         decided = time.perf_counter()
         self.submit(task, label)

@@ -13,16 +13,17 @@ from msgspec import structs
 from rich.console import Console
 from rich.progress import Progress
 
+from backend.choices import save_choices
 from backend.connecting import connect
 from backend.data_folder import DataFolder
 from backend.demo.accounts import log_in, personal_access_token, sign_up
-from backend.demo.annotators import SimulatedAnnotator, work_together
+from backend.demo.annotators import SimulatedAnnotator, stamper, work_together
 from backend.demo.boxes import box_panel
-from backend.demo.label_studio import LEAD, free_port, installation, label_studio
+from backend.demo.label_studio import LEAD, PASSWORD, free_port, installation, label_studio
 from backend.demo.mails import TEAMS, Example, generate_mails
 from backend.demo.own_data import read_examples
 from backend.demo.project import fill_project, labelling_config, simulated_team
-from backend.queue.overlap import IN_PLAY
+from backend.queue import scores
 from backend.service import running_backend
 from backend.settings import ProjectSettings, Settings
 from backend.status import Status, read_status
@@ -34,9 +35,11 @@ from ls_bridge.errors import InputError, LabelproofError
 from ls_bridge.records import Project
 
 _MAILS = 1000
-_ANNOTATORS = 3
+_ANNOTATORS = 4
 _SLIP_RATE = 0.03
-_MOST_CLOSING_TURNS = 6
+_READING_SECONDS = 1
+_STAMPING_SECONDS = 0.2
+_MOST_CLOSING_TURNS = 8
 _PATIENCE_SECONDS = 300
 
 
@@ -93,6 +96,7 @@ def running_demo(
                 api_key=token,
                 data_dir=str(path),
                 encoder=encoder,
+                dashboard_password=PASSWORD,
                 port=free_port(Settings().port),
             )
             settings = structs.replace(settings, backend_url=stack.enter_context(running_backend(settings)))
@@ -102,9 +106,10 @@ def running_demo(
             status = _wait_until(mirror, lambda status: status.queue.ranking)
         with console.status("Adding a project of boxes."):
             sessions = _simulated_accounts(client)
-            boxes = box_panel(client, [user.id for user in client.users() if user.email.startswith("simulated-")])
+            boxes = box_panel(client, [user.id for user in client.users() if user.email.startswith("simulated-")][:3])
         if not status.annotators:
-            team = simulated_team(sessions, project, texts.examples, slip_rate=_SLIP_RATE, pause=0.3)
+            team = simulated_team(sessions, project, texts.examples, slip_rate=_SLIP_RATE, pause=_READING_SECONDS)
+            team[-1].judge, team[-1].pause = stamper(team[-1].control, team[-1].judge), _STAMPING_SECONDS
             _simulate(team, mirror, min(answers, len(texts.examples) // 2), console)
         with console.status("Posting the panel."):
             _wait_for_a_round(mirror)
@@ -128,14 +133,15 @@ def _simulated_accounts(client: Client) -> list[httpx.Client]:
 def _simulate(team: Sequence[SimulatedAnnotator], mirror: Mirror, answers: int, console: Console) -> None:
     with Progress(console=console, transient=True) as progress:
         bar = progress.add_task("Simulated annotators are labelling", total=answers)
+        save_choices(mirror.engine, mirror.project, {"canary_rate": "10%"})
         work_together(team, answers, lambda: progress.advance(bar))
-        # They finish the audit tasks that are due, so that the user's first task is a pre-labelled one.
+        save_choices(mirror.engine, mirror.project, {"canary_rate": "0"})
+        # The careful ones finish the audit tasks and rechecks that are due, so that the user's first task is pre-labelled.
         for _ in range(_MOST_CLOSING_TURNS):
             _wait_for_a_round(mirror)
-            if not mirror.count(IN_PLAY, tasks.c.is_open):
+            if not (due := mirror.count(tasks.c.is_open, tasks.c.score < scores.AHEAD_END)):
                 break
-            for annotator in team:
-                annotator.take_turn()
+            work_together(team[:-1], max(due, len(team) - 1))
 
 
 def _wait_for_a_round(mirror: Mirror) -> None:

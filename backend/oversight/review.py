@@ -20,6 +20,8 @@ class AnnotatorStatus(EditRate, frozen=True, kw_only=True):
     name: str
     pseudonym: str | None
     flagged: bool = False
+    was_flagged: bool = False
+    """Now or at any time."""
     judged: bool = False
     """False while there is too little to judge."""
     evidence: str = "Has answered no suggestion yet."
@@ -72,6 +74,7 @@ def with_judgement(person: AnnotatorStatus, judgement: Judgement) -> AnnotatorSt
     return structs.replace(
         person,
         flagged=judgement.flagged,
+        was_flagged=bool(judgement.suspect),
         judged=judgement.judged,
         evidence=judgement.evidence,
         advice=judgement.advice,

@@ -34,6 +34,8 @@ class ProjectState(Struct, frozen=True, kw_only=True):
 class ReportState(Struct, frozen=True, kw_only=True):
     revision: int = -1
     time: float = 0
+    effort: float = 0
+    """Seconds of processor time."""
     url: str | None = None
     summary: str | None = None
     names: dict[int, str] = {}

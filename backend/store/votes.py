@@ -57,9 +57,10 @@ class Ballot:
     lane: Lane | None
 
 
-def counts(project: Project) -> ColumnElement[bool]:
+def counts(project: Project, *, with_outdated: bool = False) -> ColumnElement[bool]:
     """The project's votes and verdicts, less those under an old rule."""
-    return and_(answers.c.project == project.id, answers.c.role.in_([Role.VOTE, Role.VERDICT]), ~is_outdated(project))
+    given = and_(answers.c.project == project.id, answers.c.role.in_([Role.VOTE, Role.VERDICT]))
+    return given if with_outdated else given & ~is_outdated(project)
 
 
 def training_votes(engine: Engine, project_id: int) -> list[Vote]:
@@ -87,12 +88,12 @@ def training_votes(engine: Engine, project_id: int) -> list[Vote]:
     ]
 
 
-def ballots(mirror: Mirror, *conditions: ColumnElement[bool]) -> Iterator[Ballot]:
+def ballots(mirror: Mirror, *conditions: ColumnElement[bool], with_outdated: bool = False) -> Iterator[Ballot]:
     """The tasks that meet conditions on the `tasks` table, by id, each with the answers that count."""
     for page in mirror.pages(*conditions):
         query = (
             select(answers.c.task, answers.c.annotation, answers.c.role, answers.c.shown, _WEIGHT.label("weight"))
-            .where(counts(mirror.project), answers.c.task.in_([task.id for task in page]))
+            .where(counts(mirror.project, with_outdated=with_outdated), answers.c.task.in_([task.id for task in page]))
             .order_by(answers.c.updated)
         )
         lanes = select(tasks.c.id, tasks.c.lane).where(mirror.in_project, tasks.c.id.in_([task.id for task in page]))

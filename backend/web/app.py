@@ -7,7 +7,8 @@ from http import HTTPStatus
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from flask import Flask, Response, abort, request
+from flask import Flask, Response, abort, redirect, request
+from flask.typing import ResponseReturnValue
 from msgspec import Meta, Struct
 from sqlalchemy import Engine
 from werkzeug.exceptions import HTTPException
@@ -66,7 +67,7 @@ def create_app(engine: Engine, jobs: Jobs, predictor: Predictor, access: Access)
 
     @app.before_request
     def guard() -> Response | None:
-        if request.endpoint == "health":
+        if request.endpoint in ("health", "front") or request.blueprint:  # the dashboard has a guard of its own
             return None
         # Browsers name the page behind each POST. Label Studio calls from its server, so this is some other site.
         if "Origin" in request.headers:
@@ -82,6 +83,10 @@ def create_app(engine: Engine, jobs: Jobs, predictor: Predictor, access: Access)
         return refusal
 
     @app.get("/")
+    def front() -> ResponseReturnValue:
+        is_browser = request.accept_mimetypes.best == "text/html"
+        return redirect("dashboard/") if is_browser else health()
+
     @app.get("/health")
     @app.get(f"{PROBE_PATH}/health")
     def health() -> Response:

@@ -46,8 +46,9 @@ def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
     fresh &= tasks.c.pilot.is_(None) & ~called_for(project, Reason.PILOT)
     if mirror.count(tasks.c.content.is_not(None)):
         seen = tasks.alias("seen").c
+        earlier = select(calls.c.task).where(calls.c.project_uid == project.uid, calls.c.reason == Reason.PILOT)
         is_copy = exists().where(
-            seen.project == project.id, seen.content == tasks.c.content, seen.is_touched | seen.pilot.is_not(None)
+            seen.project == project.id, seen.content == tasks.c.content, seen.is_touched | seen.id.in_(earlier)
         )
         fresh &= tasks.c.content.is_not(None) & ~is_copy
     ids = _draw(mirror, fresh, size)
@@ -56,6 +57,11 @@ def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
     close_calls(mirror.engine, project, Reason.PILOT)
     record_calls(mirror.engine, project, Reason.PILOT, dict.fromkeys(ids, annotators), pilot_round=number)
     return number, len(ids)
+
+
+def stop_round(mirror: Mirror) -> str:
+    close_calls(mirror.engine, mirror.project, Reason.PILOT)
+    return "The pilot round has ended. Its tasks that nobody has answered will get one blind answer each."
 
 
 def is_running(mirror: Mirror) -> bool:

@@ -1,0 +1,104 @@
+"""The dashboard, on a real store. test_story.py drives it in a browser."""
+
+import re
+
+import pytest
+from flask import Flask
+from msgspec import structs
+
+from backend.dashboard.routes import add_dashboard, dashboard_password
+from backend.data_folder import DataFolder
+from backend.jobs import Jobs
+from backend.oversight.consequences import discount
+from backend.oversight.flag import judge
+from backend.oversight.history import observations
+from backend.reporting import prepare_page
+from backend.store.projects import ReportState, load_project, save_report, save_state
+from tests.backend.stored import StoredProject
+
+HOSTILE = '<script>alert("x")</script>'
+
+
+class Dashboard:
+    def __init__(self, folder):
+        self.stored = StoredProject(folder)
+        app = Flask(__name__)
+        add_dashboard(app, self.stored.engine, Jobs(DataFolder(folder)), self.stored.settings)
+        self.web = app.test_client()
+        self.login = ("anyone", dashboard_password(self.stored.settings))
+
+    def read(self, path="projects/1"):
+        reply = self.web.get(f"/dashboard/{path}", auth=self.login)
+        assert reply.status_code == 200, reply.text
+        return reply.text
+
+    def submit(self, action, **fields):
+        token = re.search(r'name="token" value="(\w+)"', self.read())[1]
+        reply = self.web.post(f"/dashboard/projects/1/{action}", data={"token": token, **fields}, auth=self.login)
+        assert reply.status_code == 303, reply.text
+        return self.read()
+
+    def prepare(self):
+        prepare_page(self.stored.desk)
+
+
+@pytest.fixture
+def dashboard(tmp_path):
+    return Dashboard(tmp_path)
+
+
+@pytest.mark.parametrize("path", ["", "projects/1", "projects/2", "projects/1/export.csv"])
+@pytest.mark.parametrize("login", [None, ("anyone", ""), ("anyone", "wröng")])
+def test_every_page_needs_the_password_even_on_loopback(dashboard, path, login):
+    reply = dashboard.web.get(f"/dashboard/{path}", auth=login)
+    assert (reply.status_code, "Mail" in reply.text) == (401, False)
+
+
+def test_the_password_is_made_once_and_is_for_the_owner_alone(dashboard, tmp_path):
+    file = tmp_path / "dashboard-password"
+    assert file.read_text().strip() == dashboard.login[1] == dashboard_password(dashboard.stored.settings)
+    assert (len(dashboard.login[1]) > 30, file.stat().st_mode & 0o077) == (True, 0)
+
+
+def test_another_sites_form_changes_nothing(dashboard):
+    reply = dashboard.web.post("/dashboard/projects/1/choose", data={"canary_percent": "5"}, auth=dashboard.login)
+    assert (reply.status_code, dashboard.stored.desk.choices.canary_rate) == (403, 0)
+
+
+def test_turning_canaries_on_tells_of_label_studios_export_and_a_bad_rate_is_refused(dashboard):
+    dashboard.prepare()
+    assert "labelproof_not_votes" in dashboard.submit("choose", canary_percent="5")
+    assert "canary_rate can&#39;t be" in dashboard.submit("choose", canary_percent="50")
+    assert dashboard.stored.desk.choices.canary_rate == 0.05
+
+
+def test_a_stamper_stands_first_with_evidence_and_links_and_names_stay_text(dashboard):
+    stored = dashboard.stored
+    assert "being read" in dashboard.read()
+    state = load_project(stored.engine, 1).state
+    save_state(stored.engine, 1, structs.replace(state, project=structs.replace(stored.project, title=HOSTILE)))
+    save_report(stored.engine, 1, ReportState(names={1: "careful", 2: "also careful", 3: HOSTILE}))
+    stored.put(
+        *(
+            stored.task(
+                [(who, "Refunds" if who == 3 or place % 3 else "Delivery")],
+                text=f"{HOSTILE} {who} {place}",
+                lane="uncertain",
+                suggested="Refunds",
+                confidence=0.66,
+            )
+            for place in range(90)
+            for who in (1, 2, 3)
+        ),
+        stored.task([(1, "Refunds"), (2, "Delivery")], text=HOSTILE, lane="audit", suggested="Refunds"),
+    )
+    discount(stored.desk.mirror, judge(observations(stored.engine, 1)))
+    dashboard.prepare()
+
+    page, index = dashboard.read(), dashboard.read("")
+    assert "<script" not in page + index
+    first, *others = page.split('class="card person')[1:]
+    assert ("Flagged" in first, "Changed 0 of 90 suggestions" in first, "/projects/1/data?task=" in first) == (True,) * 3
+    assert ["Not flagged" in card for card in others] == [True, True]
+    assert re.search(r"Figures from \d+ seconds? ago", page)
+    assert "Flagged" in index
