@@ -136,7 +136,7 @@ def _simulate(team: Sequence[SimulatedAnnotator], mirror: Mirror, answers: int, 
         save_choices(mirror.engine, mirror.project, {"canary_rate": "10%"})
         work_together(team, answers, lambda: progress.advance(bar))
         save_choices(mirror.engine, mirror.project, {"canary_rate": "0"})
-        # The careful ones finish the audit tasks and rechecks that are due, so that the user's first task is pre-labelled.
+        # The careful ones finish the blind tasks that are due, so that the user's first task is pre-labelled.
         for _ in range(_MOST_CLOSING_TURNS):
             _wait_for_a_round(mirror)
             if not (due := mirror.count(tasks.c.is_open, tasks.c.score < scores.AHEAD_END)):

@@ -16,6 +16,7 @@ from backend.store.projects import load_project
 from backend.store.schema import calls, tasks
 from ls_bridge.errors import InputError
 from ls_bridge.exposure import MOST_PILOT_ROUNDS
+from ls_bridge.records import UNCERTAINTY_SAMPLING, UNIFORM_SAMPLING
 
 if TYPE_CHECKING:
     from ls_bridge.client import Client
@@ -34,6 +35,8 @@ def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
         raise InputError(f"Project {project.id} is disconnected. Run `labelproof connect` first.")
     if state.standby:
         raise InputError(f"A pilot must be blind, and labelproof can't hide other suggestions. {state.standby}")
+    if state.has_ranked and project.sampling not in (UNCERTAINTY_SAMPLING, UNIFORM_SAMPLING):
+        raise InputError("A pilot can't come first under sequential sampling. Choose Random under Settings → General.")
     if not state.position.is_whole:
         raise InputError("The project's tasks are still being read, so no fair sample can be drawn. Try again shortly.")
     with mirror.engine.connect() as connection:

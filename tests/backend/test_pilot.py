@@ -64,7 +64,9 @@ def test_camps_make_a_no_go_even_at_high_agreement_and_only_the_lead_sees_who(st
     answered_round(stored, 1, easy(190) + [["Refunds", "Delivery", "Delivery"]] * 10)
     found = pilot_report.review(stored.desk)
     assert (found.rounds[0].decision, found.rounds[0].agreement.value > 0.9) == ("no-go", True)
-    private, public = (" ".join(pilot_report.section(found, stored.desk, private=own).paragraphs) for own in (True, False))
+    private, public = (
+        " ".join(pilot_report.section(found, stored.desk, private=own).paragraphs) for own in (True, False)
+    )
     assert "one chose “Refunds”" in private
     assert "three and two chose “Delivery”" in private
     assert "two camps" in public
@@ -105,6 +107,8 @@ def test_a_pilot_comes_first_where_no_model_suggests_and_sampling_is_put_back(cl
 
     chosen = {task.id for task in read_tasks(client, project) if pilot_round(task)}
     for number in range(2):
-        annotator = SimulatedAnnotator(account(number), project.id, parse_config(config).controls[0], lambda _: "Account")
+        annotator = SimulatedAnnotator(
+            account(number), project.id, parse_config(config).controls[0], lambda _: "Account"
+        )
         assert {annotator.take_turn().task for _ in range(4)} == chosen
     wait_for(lambda: client.project(project.id).sampling == project.sampling)
