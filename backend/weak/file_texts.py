@@ -4,13 +4,13 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from pathlib import Path
-
-import msgspec
 
 from agreement.files import grid
 from agreement.files.cells import folded, identifier, usual_spellings
+from agreement.files.reader import parse_file
 from agreement.wording import listed
 from backend.weak.texts import Row, Texts
 from ls_bridge.config import Choice
@@ -21,6 +21,7 @@ _TEXT = ("text", "sentence", "message", "content", "body", "comment", "review", 
 _LABEL = ("label", "goldlabel", "gold", "truelabel", "class", "category", "intent")
 _ITEM = ("item", "itemid", "id", "taskid")
 _MOST_LABELS = 500
+_TITLE_ROWS = 20
 
 MACHINE = "model-labelled"
 """How the column `source` starts in what we write, so that those labels are never read back as a person's."""
@@ -31,55 +32,50 @@ def read_file(
 ) -> Texts:
     """Rows without text are left out. Without `labels`, the choices are those in the label column."""
     try:
-        return _texts(_table(path, text_column), labels, text_column, label_column)
+        return _texts(_table(path, _names(text_column, _TEXT)), labels, text_column, label_column)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _table(path: Path, text_column: str | None) -> grid.Grid:
-    content, suffix = grid.read_bytes(path), Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".xlsx", ".xlsm", ".ods"):
-        sheets = [sheet for _, sheet in grid.grids_of_workbook(content)]
-        if len(with_text := [sheet for sheet in sheets if _find(sheet, _names(text_column, _TEXT))] or sheets[:1]) != 1:
-            raise InputError(f"It needs one sheet of texts, and has {len(with_text)}.")
-        return with_text[0]
-    text = grid.decode(content)
-    if suffix in (".json", ".jsonl", ".ndjson"):
-        return _records(text)
-    first = next((line for line in io.StringIO(text, newline=None) if line.strip()), "")
-    if _plain(first) in _names(text_column, _TEXT) and not re.search(r"[,;\t|]", first):
-        # In a lone column, commas and semicolons belong to the texts.
-        return _lone_column(text, quoted=suffix != ".txt")
-    if suffix == ".txt" and not any(_plain(name) in _names(text_column, _TEXT) for name in first.split("\t")):
-        return _lone_column(f"text\n{text}", quoted=False, first_row=0)
+def _table(path: Path, names: Sequence[str]) -> grid.Grid:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in ("", ".csv", ".tsv", ".txt"):
+        return _text_table(grid.decode(grid.read_bytes(path)), names, is_txt=suffix == ".txt")
+    if not isinstance(parsed := parse_file(path), dict):
+        raise InputError("It is an export, not a table of texts. Export as CSV, or give --project N.")
+    sheets = [sheet for sheet in parsed.values() if _find(sheet, names)] or list(parsed.values())[:1]
+    if len(sheets) != 1:
+        raise InputError(f"It needs one sheet of texts, and has {len(sheets)}.")
+    return sheets[0]
+
+
+def _text_table(text: str, names: Sequence[str], *, is_txt: bool) -> grid.Grid:
+    """In a lone column, commas and semicolons belong to the texts."""
+    lines = io.StringIO(text, newline=None)
+    for number, line in enumerate(islice(lines, _TITLE_ROWS), 1):
+        cells = re.split("\t" if is_txt else r"[,;\t|]", line)
+        if any(_plain(cell) in names for cell in cells):
+            if len(cells) > 1:
+                return grid.grid_of_text(text)
+            return _lone_column(names[0], lines, header_row=number, quoted=not is_txt)
+        if is_txt and line.strip():
+            return _lone_column(names[0], io.StringIO(text, newline=None), header_row=0, quoted=False)
     return grid.grid_of_text(text)
 
 
-def _lone_column(text: str, *, quoted: bool, first_row: int = 1) -> grid.Grid:
-    lines = io.StringIO(text, newline=None)
+def _lone_column(name: str, lines: Iterable[str], *, header_row: int, quoted: bool) -> grid.Grid:
     csv.field_size_limit(grid.LARGEST_FILE)
+    rows = csv.reader(lines, delimiter="\0", strict=True) if quoted else ([line] for line in lines)
     try:
-        rows = csv.reader(lines, delimiter="\0", strict=True) if quoted else ([line] for line in lines)
-        table = grid.grid_of_rows(rows)
+        table = grid.grid_of_rows(chain([[name]], rows))
     except csv.Error as error:
         raise InputError("A quotation mark is not closed. For one text on each line, name the file .txt.") from error
-    return grid.Grid(table.columns, table.rows + first_row - 1)
-
-
-def _records(text: str) -> grid.Grid:
-    try:
-        if text.lstrip().startswith("["):
-            entries = msgspec.json.decode(text, type=list[msgspec.Raw])
-        else:
-            entries = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
-        if not entries:
-            raise InputError("It is empty.")
-        return grid.grid_of_records(entries)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"It is not a list of JSON objects ({error}).") from error
+    return grid.Grid(table.columns, table.rows + header_row - 1)
 
 
 def _texts(table: grid.Grid, labels: Sequence[str], text_column: str | None, label_column: str | None) -> Texts:
+    if not len(table.rows):
+        raise InputError("It holds no texts.")
     texts, given = _find(table, _names(text_column, _TEXT)), _find(table, _names(label_column, _LABEL))
     if texts is None or (label_column and given is None):
         wanted, flag = (text_column or "text", "--text-column") if texts is None else (label_column, "--label-column")

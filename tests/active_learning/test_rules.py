@@ -250,6 +250,7 @@ def test_bad_input_is_named(settings, arguments, message):
         ("a.csv", '\ufeffText\r\n"one, two"\r\n\r\nthree; four\r\n'),
         ("a.csv", "text\none, two\nthree; four\n"),
         ("a.csv", 'Mails\n\nMessage;Score\none, two;3\n"three; four";4\n;\n'),
+        ("a.csv", "Mails, as of May\n\ntext\none, two\nthree; four\n"),
         ("a.txt", "one, two\n\nthree; four"),
         ("a.txt", "text\tid\none, two\t1\nthree; four\t2"),
         ("a.jsonl", '{"text": "one, two"}\n{"text": "three; four"}'),
