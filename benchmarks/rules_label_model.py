@@ -29,9 +29,13 @@ def load(folder: Path, split: str) -> tuple[list[str], np.ndarray, np.ndarray]:
     return [row["text"] for row in rows], *(np.array([row[name] for row in rows]) for name in ("label", "weak_labels"))
 
 
-def ours(matrix: np.ndarray, labels: int) -> np.ndarray:
+def as_votes(matrix: np.ndarray, labels: int) -> Votes:
     text, rule = np.nonzero(matrix >= 0)
-    found = probable_labels(Votes(range(len(matrix)), [""] * matrix.shape[1], [""] * labels, text, rule, matrix[text, rule]))
+    return Votes(range(len(matrix)), [""] * matrix.shape[1], [""] * labels, text, rule, matrix[text, rule])
+
+
+def ours(matrix: np.ndarray, labels: int) -> np.ndarray:
+    found = probable_labels(as_votes(matrix, labels))
     shares = np.full((len(matrix), labels), 1 / labels)
     shares[found.places] = found.probabilities
     return shares
