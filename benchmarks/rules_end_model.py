@@ -27,14 +27,16 @@ SEEDS = 3
 def measure(folder: Path, encoder: Encoder) -> None:
     labels = list(json.loads((folder / "label.json").read_text()).values())
     (texts, truth, matrix), (test_texts, test_truth, test_matrix) = load(folder, "train"), load(folder, "test")
-    names, train, test = (unpack(describe(encoder, part)) for part in ([*map(label_as_text, labels)], texts, test_texts))
+    names, train, test = (
+        unpack(describe(encoder, part)) for part in ([*map(label_as_text, labels)], texts, test_texts)
+    )
     votes, silent = as_votes(matrix, len(labels)), (test_matrix < 0).all(axis=1)
 
     def hits(answered: np.ndarray, *, with_rules: bool) -> np.ndarray:
         weak = None
         if with_rules:
             found = probable_labels(votes, dict(zip(answered.tolist(), truth[answered].tolist(), strict=True)))
-            weak = Examples(train[found.places], found.probabilities, np.ones(len(found.places), dtype=np.float32))
+            weak = found.examples(train[found.places])
         examples = Examples.of_labels(train[answered], truth[answered], len(labels))
         return right(fit(names, examples, pool=train[:STRUCTURE_SAMPLE], weak=weak).probabilities(test), test_truth)
 

@@ -66,7 +66,9 @@ def measure(name: str, method: Callable[..., np.ndarray], matrix: np.ndarray, tr
         shares = method(matrix, truth.max() + 1)
         seconds.append(time.process_time() - start)
     accuracy, confidence = right(shares, truth)[voted].mean(), shares.max(axis=1)[voted].mean()
-    print(f"  {name:34} accuracy {accuracy:.3f}  mean confidence {confidence:.3f}  {1000 * min(seconds):8.1f} ms of CPU")
+    print(
+        f"  {name:34} accuracy {accuracy:.3f}  mean confidence {confidence:.3f}  {1000 * min(seconds):8.1f} ms of CPU"
+    )
 
 
 def main() -> None:
@@ -81,7 +83,9 @@ def main() -> None:
             measure(title, method, matrix, truth, runs=5)
         for rate in (0.001, 0.01):
             for epochs in (20, 100, 500):
-                measure(f"Snorkel, lr {rate}, {epochs} epochs", partial(snorkel, lr=rate, n_epochs=epochs), matrix, truth, 1)
+                measure(
+                    f"Snorkel, lr {rate}, {epochs} epochs", partial(snorkel, lr=rate, n_epochs=epochs), matrix, truth, 1
+                )
         _, test_truth, test_matrix = load(data / name, "test")
         both = np.vstack([matrix, test_matrix])
         for title, method in methods.items():

@@ -92,6 +92,8 @@ class Prompt:
 
     def _frame(self, names: list[str], temperature: float) -> dict[str, Any]:
         guidelines = f"Guidelines:\n{self.guidelines.strip()}\n\n" if self.guidelines.strip() else ""
+        hints = ((name, self.choices[self.places[name]].hint) for name in names)
+        guidelines += "".join(f"{json.dumps(name, ensure_ascii=False)} means: {hint}\n" for name, hint in hints if hint)
         system = _INSTRUCTIONS.format(guidelines=guidelines, labels=json.dumps(names, ensure_ascii=False))
         schema = {
             "type": "object",

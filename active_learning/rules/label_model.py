@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from active_learning.examples import Examples
+from active_learning.features import Features
 from active_learning.rules.voting import Votes
 from agreement.coding import Floats
 
@@ -35,6 +37,16 @@ class ProbableLabels:
     """Those texts by labels."""
     accuracy: Floats
     """The estimate for each rule; NaN if it never voted."""
+
+    def examples(self, features: Features) -> Examples:
+        """The classifier's `weak` examples, from a row of features for each key.
+
+        Doubt lowers the weight and leaves the label whole. As a flat target, a weak vote would teach next to nothing,
+        and its text would take the label of whichever strong rule has similar words.
+        """
+        size = self.probabilities.shape[1]
+        lead = (self.probabilities.max(axis=1) - 1 / size) / (1 - 1 / size)
+        return Examples(features, np.eye(size, dtype=np.float32)[self.probabilities.argmax(axis=1)], lead.clip(0, 1))
 
 
 def probable_labels(votes: Votes, answers: Mapping[int, int] | None = None) -> ProbableLabels:

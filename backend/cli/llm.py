@@ -58,7 +58,7 @@ def llm(
     )
     if len(texts.choices) < 2:
         raise InputError('The model needs two or more labels to choose from. List them, as in --labels "spam,ham".')
-    started = start_labeller(settings, own, texts.choices, texts.project_uid)
+    started = start_labeller(settings, own, texts.choices, texts.project)
     if started is None:
         raise InputError(
             "The LLM labeller is off. To send texts to a model, set `llm_url` at the top of labelproof.toml, "

@@ -46,4 +46,4 @@ def read_project(engine: Engine, project_id: int, settings: ProjectSettings) -> 
                 rows.append(Row(str(task.id), reading.text, counts.most_common(1)[0][0] if counts else None, is_audit))
     if not rows:
         raise InputError(f"The data folder holds no texts of project {project_id}. Import tasks, with `serve` running.")
-    return Texts(rows, question.control.choices, closed=True, project_uid=project.uid)
+    return Texts(rows, question.control.choices, closed=True, project=project)

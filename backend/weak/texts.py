@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ls_bridge.config import Choice
+from ls_bridge.records import Project
 
 
 class Row(NamedTuple):
@@ -21,4 +22,4 @@ class Texts:
     choices: tuple[Choice, ...]
     closed: bool
     """Whether the choices are all the labels that there are."""
-    project_uid: str | None = None
+    project: Project | None = None

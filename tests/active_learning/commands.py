@@ -19,7 +19,7 @@ from ls_bridge.records import Annotation, Prediction, Project, Task
 from ls_bridge.results import choice_item
 
 CONFIG = """<View><Text name="body" value="$text"/><Choices name="kind" toName="body">
-<Choice value="Ham" alias="h"/><Choice value="Spam" alias="s"/></Choices></View>"""
+<Choice value="Ham" alias="h"/><Choice value="Spam" alias="s" hint="Sent in bulk"/></Choices></View>"""
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
@@ -42,7 +42,9 @@ def written_rows(name="out.csv"):
 
 def mirror_project(entries):
     """Project 1, with a task for each (text, its answers in order, whether it was served blind)."""
-    project = Project(id=1, created_at=START, label_config=CONFIG)
+    project = Project(
+        id=1, created_at=START, label_config=CONFIG, expert_instruction='<p>Be strict.<img src="a.png"></p>'
+    )
     question, settings = find_question(CONFIG)[0], load_settings()
     engine = open_store(DataFolder(settings.folder).create())
     save_state(engine, 1, ProjectState(project=project))

@@ -141,6 +141,17 @@ def test_a_reply_must_name_a_label(content, expected):
     assert PROMPT.read(content) == expected
 
 
+def test_a_projects_instructions_and_hints_are_the_guidelines_unless_a_file_is_named(server):
+    mirror_project([("Buy now", "s", False)])
+    write("guide.txt", "Be kind.")
+    for setting, expected in [("", "<p>Be strict.</p>"), ('llm_guidelines = "guide.txt"', "Be kind.")]:
+        configure(server.url, setting)
+        run("llm", "--project", 1)
+        assert (
+            f'Guidelines:\n{expected}\n\n"Spam" means: Sent in bulk' in server.requests[-1][1]["messages"][0]["content"]
+        )
+
+
 def test_openai_variables_do_not_turn_it_on(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "other")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)

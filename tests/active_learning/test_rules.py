@@ -6,10 +6,14 @@ import numpy as np
 import openpyxl
 import pytest
 
+from active_learning.classifier import fit
+from active_learning.encoders import NgramEncoder
+from active_learning.features import unpack
 from active_learning.rules.definitions import TextRule
 from active_learning.rules.label_model import probable_labels
 from active_learning.rules.report import build_report
 from active_learning.rules.voting import Votes, Voting
+from active_learning.text import describe
 from backend.weak.file_texts import read_file
 from ls_bridge.config import Choice
 from ls_bridge.errors import InputError
@@ -114,6 +118,19 @@ def test_the_label_model_beats_majority_vote_on_published_rules(shared, name):
         rows = [json.loads(line) for line in file]
     matrix, truth = np.array([row["weak_labels"] for row in rows]), np.array([row["label"] for row in rows])
     assert accuracy(probable_labels(votes_of(matrix, truth.max() + 1)), truth) > majority_accuracy(matrix, truth) + 0.02
+
+
+def test_the_classifier_learns_from_rules_what_they_do_not_say():
+    rules = [TextRule(label="spam", keywords=("win",)), TextRule(label="ham", keywords=("song",))]
+    texts = ["win a cash prize", "win cash today", "this song has a lovely chorus", "lovely song"]
+    with Voting(rules, None, CHOICES) as voting:
+        voting.add(dict(enumerate(texts)))
+        voting.work()
+        found = probable_labels(voting.votes())
+    names, voted, new = (
+        unpack(describe(NgramEncoder(), part)) for part in (["0", "1"], texts, ["lovely chorus", "cash prize"])
+    )
+    assert fit(names, weak=found.examples(voted)).probabilities(new).argmax(axis=1).tolist() == [0, 1]
 
 
 def test_keywords_match_whole_words_however_they_are_typed():
