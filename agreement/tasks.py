@@ -106,8 +106,7 @@ def _drawings(
     votes: Sequence[Annotation],
 ) -> tuple[list[Drawing], list[Unscored], set[str]]:
     """The controls that draw regions, with the questions about those; and the names of all controls dealt with."""
-    video = {control.to_name for control in config.controls if control.tag.startswith("video")}
-    controls = [control for control in config.controls if control.tag in _REGION_TAGS and control.to_name not in video]
+    controls = region_controls(config)
     if not controls:
         return [], [], set()
     from agreement import task_regions
@@ -126,6 +125,12 @@ def _drawings(
                 taken.add(control.name)
         drawings.append(replace(drawing, details=tuple(details)))
     return drawings, unscored, taken
+
+
+def region_controls(config: LabellingConfig) -> list[Control]:
+    """The controls that draw regions which can be matched."""
+    video = {control.to_name for control in config.controls if control.tag.startswith("video")}
+    return [control for control in config.controls if control.tag in _REGION_TAGS and control.to_name not in video]
 
 
 def _content(task: Task) -> bytes:

@@ -1,38 +1,39 @@
-"""The part of a round that looks back over the answers: flags, calls for more answers, and columns."""
+"""The part of a round that looks back over the answers: flags, calls for more answers, columns and tabs."""
 
 import math
 import time
 
 from backend.choices import Choices
-from backend.columns import write_columns
-from backend.marks import marks
 from backend.oversight import consequences
 from backend.oversight.flag import judge
 from backend.oversight.history import observations
+from backend.review_tabs import ReviewTabs
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project
 from ls_bridge.client import Client
-from ls_bridge.errors import ServerError
 
-_WRITING_SECONDS = 1
 _REST_FACTOR = 9  # on a large project, nine tenths of the worker's time are left for the queue
-_RETRY_SECONDS = 600
 
 
 class Aftercare:
     def __init__(self, client: Client, mirror: Mirror) -> None:
-        self._client = client
         self._mirror = mirror
+        self._tabs = ReviewTabs(client, mirror)
         self._revision = -1
-        self._rest_until = self._refused_at = -math.inf
-        self.problem: str | None = None
+        self._rest_until = -math.inf
+
+    @property
+    def problem(self) -> str | None:
+        return self._tabs.problem
 
     def run(self, choices: Choices) -> bool:
         """Do what new answers call for, and tell whether work is left."""
+        stored = load_project(self._mirror.engine, self._mirror.project.id)
+        is_resting = stored.revision != self._revision and self._draw_consequences(stored.revision, choices)
+        return self._tabs.run(stored, choices) or is_resting
+
+    def _draw_consequences(self, revision: int, choices: Choices) -> bool:
         mirror, started = self._mirror, time.monotonic()
-        revision = load_project(mirror.engine, mirror.project.id).revision
-        if revision == self._revision:
-            return False
         consequences.replace_missed_canaries(mirror)
         if started < self._rest_until:
             return True
@@ -41,21 +42,5 @@ class Aftercare:
         if choices.third_opinion:
             consequences.ask_third_opinions(mirror)
         self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - started)
-        if choices.columns and self._write_columns():
-            return True
         self._revision = revision
         return False
-
-    def _write_columns(self) -> bool:
-        if time.monotonic() - self._refused_at < _RETRY_SECONDS:
-            return False
-        self.problem = None
-        try:
-            wanted = list(marks(self._mirror))
-            return write_columns(self._client, self._mirror, wanted, time.monotonic() + _WRITING_SECONDS)
-        except ServerError as error:
-            if error.status is None:
-                raise
-            self._refused_at = time.monotonic()
-            self.problem = f"Columns can't be written, so only `labelproof export` drops what is no vote. {error}"
-            return False

@@ -8,7 +8,7 @@ from sqlalchemy import Engine
 
 from backend import adoption
 from backend.choices import load_choices
-from backend.columns import write_columns
+from backend.columns import Columns
 from backend.doctor import examine_adoption, examine_route, find_route
 from backend.marks import marks
 from backend.oversight.canaries import withdraw_canaries
@@ -20,8 +20,10 @@ from backend.store.calls import Reason, close_calls
 from backend.store.changes import Changes
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project, save_state
+from backend.store.schema import tasks
+from backend.tabs import remove_tabs
 from ls_bridge.client import Client
-from ls_bridge.errors import LabelproofError
+from ls_bridge.errors import LabelproofError, ServerError
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import Project
 from ls_bridge.sync import sync
@@ -69,6 +71,10 @@ def disconnect(client: Client, engine: Engine, project: Project, settings: Proje
     adoption.detach(client, client.project(project.id), changes)
     state = structs.replace(state, connected=False, has_ranked=False, standby=None, position=position, failure=None)
     save_state(engine, project.id, state)
-    if load_choices(engine, project, settings).columns:
-        write_columns(client, mirror, list(marks(mirror)), math.inf)
+    remove_tabs(client, project.id, changes)
+    try:
+        Columns(client, mirror).keep(marks(mirror) if load_choices(engine, project, settings).columns else {}, math.inf)
+    except ServerError as error:
+        if error.status is None or mirror.count(tasks.c.is_marked):  # or else this server has never merged one
+            raise
     return left_open

@@ -16,6 +16,7 @@ from label_studio_sdk.core.api_error import ApiError
 
 from ls_bridge.errors import NotFoundError, ServerError, TokenError
 from ls_bridge.records import Annotation, Connection, Prediction, Project, ResultItem, Task, Totals, User, Webhook
+from ls_bridge.tabs import Tab
 
 T = TypeVar("T")
 
@@ -151,9 +152,9 @@ class Client:
         """Change fields of a task. `data` replaces the task's data whole."""
         self._send(lambda: self._sdk.tasks.update(str(task_id), **fields))
 
-    def set_column(self, project_id: int, task_ids: Sequence[int], column: str, value: str | float) -> None:
+    def set_column(self, project_id: int, task_ids: Sequence[int], column: str, value: str) -> None:
         """Have the server merge one field into these tasks' data."""
-        field = {"value_name": column, "value_type": "String" if isinstance(value, str) else "Number", "value": value}
+        field = {"value_name": column, "value_type": "String", "value": value}
         self._send(
             lambda: self._sdk.actions.create(
                 id="add_data_field",
@@ -162,6 +163,32 @@ class Client:
                 request_options={"additional_body_parameters": field},
             )
         )
+
+    def tabs(self, project_id: int) -> list[Tab]:
+        """The Data Manager's saved tabs, from left to right."""
+        return self._read(list[Tab], lambda: self._sdk.views.list(project=project_id))
+
+    def create_tab(self, project_id: int, data: dict[str, Any]) -> Tab:
+        body = {"data": data}
+        return self._read(
+            Tab,
+            lambda: self._sdk.views.create(project=project_id, request_options={"additional_body_parameters": body}),
+        )
+
+    def update_tab(self, project_id: int, tab_id: int, data: dict[str, Any]) -> None:
+        """`data` replaces the tab's settings whole."""
+        body = {"data": data}
+        self._send(
+            lambda: self._sdk.views.update(
+                str(tab_id), project=project_id, request_options={"additional_body_parameters": body}
+            )
+        )
+
+    def order_tabs(self, project_id: int, tab_ids: Sequence[int]) -> None:
+        self._send(lambda: self._sdk.views.update_order(project=project_id, ids=list(tab_ids)))
+
+    def delete_tab(self, tab_id: int) -> None:
+        self._send(lambda: self._sdk.views.delete(str(tab_id)))
 
     def delete_task(self, task_id: int) -> None:
         self._send(lambda: self._sdk.tasks.delete(str(task_id)))

@@ -11,6 +11,13 @@ CANARY = f"{PREFIX}canary"
 """Set where the task's suggestion was wrong on purpose."""
 NOT_VOTES = f"{PREFIX}not_votes"
 """The annotations that are no votes: missed canaries, verdicts, and answers under an old rule."""
+AGREEMENT = f"{PREFIX}agreement"
+VOTES = f"{PREFIX}votes"
+SUSPICION = f"{PREFIX}suspicion"
+GIVEN = f"{PREFIX}given"
+PROPOSED = f"{PREFIX}proposed"
+ALL_COLUMNS = (CANARY, NOT_VOTES, AGREEMENT, VOTES, SUSPICION, GIVEN, PROPOSED)
+"""All hold text. A cell can be blanked but not removed, and PostgreSQL fails to read a blank as a number."""
 
 
 def own_data(task: Task) -> dict[str, Any]:

@@ -15,10 +15,11 @@ class Setting(StrEnum):
     TITLE = "title"
     WEBHOOK = "webhook"
     OVERLAP = "overlap"
+    TAB = "tab"
 
 
 class Changes:
-    """One project's changes. A subject is the id of the task or row changed, or 0 for the project itself."""
+    """One project's changes. A subject is the id of the task, row or tab changed, or 0 for the project itself."""
 
     def __init__(self, engine: Engine, project_uid: str) -> None:
         self._engine = engine

@@ -49,15 +49,13 @@ def test_a_missed_canary_counts_for_nothing_until_it_is_corrected(stored):
     for _ in range(2):
         consequences.replace_missed_canaries(stored.desk.mirror)
     assert (trained_on(stored), waiting(stored)) == ([], {task.id: ("missed canary", 2)})
-    [(_, cells)] = marks(stored.desk.mirror)
+    cells = marks(stored.desk.mirror)[task.id]
     assert cells == {"labelproof_canary": "missed", "labelproof_not_votes": f"#{task.annotations[0].id}"}
 
     corrected = stored.answer(1, "Refunds", f"key-{task.id}")
     stored.put(structs.replace(task, data=task.data | cells, annotations=(corrected,)))
     assert trained_on(stored) == [(1, "Refunds")]
-    assert [cells for _, cells in marks(stored.desk.mirror)] == [
-        {"labelproof_canary": "caught", "labelproof_not_votes": ""}
-    ]
+    assert marks(stored.desk.mirror) == {task.id: {"labelproof_canary": "caught"}}
 
 
 def test_a_canary_that_a_blind_answer_bears_out_is_held_against_nobody(stored):
