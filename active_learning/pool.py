@@ -79,7 +79,8 @@ class Pool:
             places = _sample(candidates, max(size, _MOST_CANDIDATES), seed)
             doubts = self._uncertainty(classifier, candidates[places].tolist())
             few = shortlist(doubts, size, rng)
-            near = [content for content in seen[_sample(seen, _MOST_KNOWN, 0)].tolist() if content in self.items]
+            some = filter(self._may_teach, seen[_sample(seen, _MOST_KNOWN, 0)].tolist())
+            near = [content for content in some if content in self.items]
             vectors = classifier.directions(self.features(candidates[places[few]].tolist()))
             return places[few[cover(doubts[few], vectors, classifier.directions(self.features(near)), size)]]
 
