@@ -14,8 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from active_learning.classifier import fit, name_as_text
+from active_learning.classifier import Examples, fit
 from active_learning.encoders import find_encoder
+from active_learning.features import unpack
+from active_learning.text import describe, label_as_text
 from active_learning.uncertainty import margin
 from backend.demo.mails import Example, generate_mails
 from backend.oversight.flag import judge
@@ -24,7 +26,7 @@ from backend.settings import Settings
 from benchmarks.backend_stage import banking77
 from benchmarks.rubber_stamping import CAREFUL, first_look, quantiles
 
-COURSES, TEAMS, SEED = 6, 10, 1
+COURSES, TEAMS, SEED = 4, 10, 1
 
 
 @dataclass(frozen=True)
@@ -37,24 +39,26 @@ class Served:
 
 def courses(examples: list[Example], labels: list[str], tasks: int) -> Iterator[list[Served]]:
     encoder = find_encoder(Settings().encoder).load()
-    vectors = encoder.encode([example.text for example in examples])
-    names = encoder.encode([name_as_text(label) for label in labels])
+    vectors = unpack(describe(encoder, [example.text for example in examples]))
+    names = unpack(describe(encoder, [label_as_text(label) for label in labels]))
     for seed in range(COURSES):
         rng = np.random.default_rng([SEED, seed])
         truth = np.array([labels.index(rng.choice(example.labels)) for example in examples])
         lanes = rng.choice(["audit", "random", "uncertain"], len(examples), p=[0.1, 0.1, 0.8])
         order, is_open = rng.permutation(len(examples)), np.ones(len(examples), bool)
         served: list[Served] = []
-        while len(served) < tasks:
+        while len(served) < tasks:  # the model is retrained as the answers grow by a fifth
             learnt = ~is_open & (lanes != "audit")
-            chances = fit(names, vectors[learnt], truth[learnt], np.ones(learnt.sum())).probabilities(vectors)
+            chances = fit(
+                names, Examples.of_labels(vectors[learnt], truth[learnt], len(labels)), pool=vectors
+            ).probabilities(vectors)
             by_doubt = np.argsort(-margin(chances))
-            for lane in (["uncertain"] * 8 + ["random", "audit"]) * (1 + len(served) // 200):
+            for lane in (["uncertain"] * 8 + ["random", "audit"]) * (1 + len(served) // 50):
                 ranked = by_doubt if lane == "uncertain" else order
                 task = ranked[(is_open & (lanes == lane))[ranked]][0]
                 is_open[task] = False
                 served.append(Served(examples[task], lane, labels[chances[task].argmax()], float(chances[task].max())))
-        yield served
+        yield served[:tasks]
 
 
 def answer(course: list[Served], labels: list[str], size: int, seed: int, *, stamper: bool) -> list[Observation]:
@@ -85,7 +89,7 @@ def answer(course: list[Served], labels: list[str], size: int, seed: int, *, sta
 def report(name: str, examples: list[Example], tasks: int) -> None:
     labels = sorted({label for example in examples for label in example.labels})
     runs = list(courses(examples, labels, tasks)) * TEAMS
-    for size in (1, 2, 3, 4):
+    for size in (1, 3, 4):
         flagged, delays = [], []
         for seed, course in enumerate(runs):
             careful = judge(answer(course, labels, size, seed, stamper=False))
@@ -99,4 +103,4 @@ if __name__ == "__main__":
     print("| Texts | Team | Careful people ever flagged | Stamper flagged: median | 90% |")
     report("Demo mails", generate_mails(2000), 1000)
     if len(sys.argv) > 1:
-        report("BANKING77", banking77(Path(sys.argv[1]))[0][::2], 1500)
+        report("BANKING77", banking77(Path(sys.argv[1]))[0][::4], 1000)
