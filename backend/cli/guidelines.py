@@ -93,6 +93,8 @@ def _draft(desk: "Desk", path: Path) -> "Outcome":
 
 
 def _publish(desk: "Desk", path: Path | None, *, add_examples: bool, replace: bool) -> "Outcome":
+    from msgspec import structs
+
     from agreement.report.records import Section
     from agreement.wording import counted
     from backend.workflow.guideline_text import read_guidelines
@@ -111,7 +113,8 @@ def _publish(desk: "Desk", path: Path | None, *, add_examples: bool, replace: bo
     if done.version is None:
         return done, [Section("The guidelines are unchanged", tuple(told))]
     told.append("Ask annotators to reload Label Studio, which then shows them the new text.")
-    return done, [Section(f"Published version {done.version}", tuple(told)), section(review(desk), desk, private=True)]
+    history = section(structs.replace(review(desk), is_shown=True), desk, private=True)
+    return done, [Section(f"Published version {done.version}", tuple(told)), history]
 
 
 def _old(desk: "Desk", labels: list[str], before: int | None, *, reopen: bool) -> "Outcome":
@@ -123,11 +126,14 @@ def _old(desk: "Desk", labels: list[str], before: int | None, *, reopen: bool) -
 
     found = (old_rule.reopen if reopen else old_rule.old_labels)(desk, labels, before)
     listing = old_rule.section(found, is_reopened=reopen)
-    # A terminal shows a link's text alone.
-    rows = tuple((*row[1:], row[0].url if isinstance(row[0], Link) else row[0]) for row in listing.rows[:_MOST_ROWS])
+    # In a table, a terminal would break the links.
+    links = tuple(
+        Link(f"{label}, by {name}, {time} UTC, version {version}", task.url)
+        for task, label, name, time, version in listing.rows[:_MOST_ROWS]
+        if isinstance(task, Link)
+    )
     cut = (f"These are the first {_MOST_ROWS}; --json lists all.",) * (len(listing.rows) > _MOST_ROWS)
-    header = (*listing.header[1:], *listing.header[:1])
-    sections = [structs.replace(listing, header=header, rows=rows, paragraphs=listing.paragraphs + cut)]
+    sections = [Section(listing.title, listing.paragraphs + cut, links=links)]
     waiting = old_rule.still_open(desk)
     if reopen:
         desk.wake_worker()

@@ -4,12 +4,12 @@ import html
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import combinations, zip_longest
 from pathlib import Path
 
 from markdown_it import MarkdownIt
 from msgspec import Struct
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from active_learning.lanes import Lane, lane_of
 from agreement.wording import counted, listed
@@ -17,7 +17,7 @@ from backend.desk import Desk
 from backend.store.calls import has_verdict
 from backend.store.schema import answers, tasks
 from backend.store.votes import ballots, counts
-from backend.workflow.old_rule import labels_of
+from backend.workflow.answer_labels import labels_of
 from ls_bridge.errors import InputError
 from ls_bridge.records import Task
 from ls_bridge.results import shown_text
@@ -29,6 +29,17 @@ _LONGEST_QUOTE = 500
 _SHORTEST_TELLTALE = 30  # a shorter text may stand in the guidelines by chance
 _TODO = "TODO:"
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
+
+# Label Studio takes away margins and bullets, and empties style attributes.
+_STYLE = """<style>
+.guidelines h1 { font-size: 1.4em; margin: 0 0 .5em }
+.guidelines h2, .guidelines h3 { font-size: 1.15em; margin: 1em 0 .4em }
+.guidelines p, .guidelines li { margin: .4em 0 }
+.guidelines ul { list-style: disc; padding-left: 1.5em }
+.guidelines ol { list-style: decimal; padding-left: 1.5em }
+.guidelines blockquote { border-left: 3px solid gray; padding-left: 1em }
+.guidelines th, .guidelines td { padding: .2em 1em .2em 0; text-align: left }
+</style>"""
 
 
 class Example(Struct, frozen=True):
@@ -79,14 +90,17 @@ def from_markdown(text: str) -> str:
         raise InputError(
             f"{where} of the guidelines still {'has' if len(left) == 1 else 'have'} a TODO to fill in or delete."
         )
-    return str(_MARKDOWN.render(text))
+    return _rendered(text)
 
 
 def with_examples(desk: Desk, instructions: str) -> tuple[str, int]:
     """The instructions with the hard examples that they lack at their end, and how many those are."""
     examples = hard_examples(desk, instructions)
-    added = "\n" + _MARKDOWN.render(_examples_in_markdown(desk, examples, "More hard examples")) if examples else ""
-    return instructions + added, len(examples)
+    if not examples:
+        return instructions, 0
+    heading = "More hard examples" if "Hard examples" in instructions else "Hard examples"
+    added = _rendered(_examples_in_markdown(desk, examples, heading), is_styled=_STYLE in instructions)
+    return f"{instructions}\n{added}", len(examples)
 
 
 def hard_examples(desk: Desk, instructions: str = "") -> list[Example]:
@@ -128,6 +142,12 @@ def audit_tasks_quoted(desk: Desk, instructions: str) -> list[int]:
     ]
 
 
+def _rendered(markdown: str, *, is_styled: bool = False) -> str:
+    if not (body := _MARKDOWN.render(markdown)):
+        return ""
+    return f'<div class="guidelines">\n{body}{"" if is_styled else _STYLE}</div>'
+
+
 def _definitions(desk: Desk) -> Iterator[str]:
     controls = desk.mirror.rows.config.controls
     for control in controls:
@@ -142,14 +162,13 @@ def _definitions(desk: Desk) -> Iterator[str]:
 
 def _overlap_rules(desk: Desk) -> Iterator[str]:
     """For the pairs of labels that different people have most often given to one task."""
-    given = select(answers.c.task, answers.c.label).where(counts(desk.project)).distinct().subquery()
-    other = given.alias()
-    query = (
-        select(given.c.label, other.c.label, func.count()).select_from(given).join(other, given.c.task == other.c.task)
-    )
+    query = select(answers.c.task, answers.c.label).where(counts(desk.project), answers.c.label.is_not(None))
+    given = defaultdict(set)
     with desk.engine.connect() as connection:
-        rows = connection.execute(query.where(given.c.label < other.c.label).group_by(given.c.label, other.c.label))
-        pairs = Counter({(a, b): size for a, b, size in rows if not _is_unclear(desk, a, b)})
+        for task, label in connection.execute(query):
+            if not _is_unclear(desk, label):
+                given[task].add(label)
+    pairs = Counter(pair for labels in given.values() for pair in combinations(sorted(labels), 2))
     for pair, size in pairs.most_common(_MOST_PAIRS):
         split = f"People split on {counted(size, 'task')}."
         yield f"- {_named(desk, pair, ' or ')}: {_TODO} say which wins, and when. {split}"

@@ -129,7 +129,8 @@ def reopened_in_words(found: Reopened) -> list[str]:
         told.append(
             f"For {len(found.stuck):,} of them too few such people are left, and Label Studio never serves a task "
             "to the same person twice. Ask their annotators to open them and update their own annotations, have a "
-            "reviewer give a verdict, or bring in someone new."
+            "reviewer give a verdict, or bring in someone new. To confirm an answer as it is, change it, change it "
+            "back and press Update."
         )
     return told
 

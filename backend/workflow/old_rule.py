@@ -1,7 +1,7 @@
 """Labels that were made before a change of the guidelines: listing them, and having them made again."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from difflib import get_close_matches
 
@@ -17,8 +17,9 @@ from backend.store.guidelines import Version, load_versions, rule_changes, versi
 from backend.store.rows import AUDIT_ANSWERS, Role
 from backend.store.schema import answers, calls, tasks
 from backend.store.votes import ballots
+from backend.workflow.answer_labels import labels_of
 from ls_bridge.errors import InputError
-from ls_bridge.records import Annotation, Project
+from ls_bridge.records import Project
 
 EVERY_LABEL = "*"
 _TEAM_SECONDS = 14 * 24 * 3600  # whoever worked this close to the latest answer is on the team
@@ -134,7 +135,7 @@ def section(found: OldLabels, *, is_reopened: bool) -> Section:
         return Section(title, ("No such label still counts, so there is nothing to reopen.",))
     size = f"{counted(len(found.labels), 'label')} on {counted(len({one.task for one in found.labels}), 'task')}"
     told = (
-        f"Reopened: {size}. Their old answers stay in Label Studio, but no longer count or train the model."
+        f"Reopened: {size}. Old answers there stay in Label Studio, but no longer count or train the model."
         if is_reopened
         else f"{size}. Add --reopen to have them made again, and to stop them from training the model."
     )
@@ -149,23 +150,6 @@ def section(found: OldLabels, *, is_reopened: bool) -> Section:
         for one in found.labels
     )
     return Section(title, (told,), header=("Task", "Label", "By", "When (UTC)", "Version"), rows=rows)
-
-
-def labels_of(annotation: Annotation) -> list[str]:
-    """Every label in an answer, whether of the task or of a region."""
-    values = (item["value"].get(item.get("type")) for item in annotation.items if _is_plain(item))
-    return list(dict.fromkeys(label for value in values for label in _flatten(value)))
-
-
-def _is_plain(item: dict[str, object]) -> bool:
-    return isinstance(item.get("value"), dict) and isinstance(item.get("type"), str)
-
-
-def _flatten(value: object) -> Iterator[str]:
-    if isinstance(value, list):
-        yield from (label for part in value for label in _flatten(part))
-    elif isinstance(value, str | int):
-        yield str(value)
 
 
 def _lacking(project: Project) -> ColumnElement[int]:
