@@ -146,7 +146,9 @@ def _alarm(compared: Sequence[Comparison], needed: float) -> tuple[int, int] | N
     if not len(alarms):
         return None
     raised = int(alarms[0])
-    return telling[int((total[raised] + by_onset[: raised + 1]).max(axis=1).argmax())], telling[raised]
+    # The prior would pull the onset to the very start, so the likelihood alone dates it.
+    since = total[raised] - (total - evidence)[: raised + 1]
+    return telling[int(since.max(axis=1).argmax())], telling[raised]
 
 
 def _lasts(after: Sequence[Comparison], tasks: Sequence[Shared], rules: Hashable) -> int:

@@ -24,9 +24,11 @@ from backend.store.guidelines import load_versions, rule_changes, version_at
 from backend.store.rows import AUDIT_ANSWERS, Role
 from backend.store.schema import answers, calls, tasks
 from backend.store.votes import OF_TASK
+from backend.workflow.answer_labels import gist_of
 
 _MOST_PERIODS, _LEAST_IN_PERIOD = 8, 25
 _EXAMPLES = 5
+_SAME_ANSWER = "Answers match if they have the same choices and as many regions of each class, wherever those lie."
 
 
 class Period(Struct, frozen=True):
@@ -74,7 +76,7 @@ class _Answered(NamedTuple):
 
 
 def review(desk: Desk) -> Drift:
-    answered = _shared_tasks(desk)
+    answered = _shared_tasks(desk) if _can_be_watched(desk) else []
     shared = [Shared(task.labels, task.version, task.pilot) for task in answered]
     compared = comparisons(shared)
     changes = rule_changes(load_versions(desk.engine, desk.project))
@@ -90,14 +92,15 @@ def review(desk: Desk) -> Drift:
 
 def section(found: Drift, desk: Desk, *, private: bool) -> Section:
     title = "Agreement over time"
-    if desk.mirror.rows.main_control is None:
-        return Section(title, ("Drift is watched on a single-choice question, and this project has none.",))
+    if not _can_be_watched(desk):
+        return Section(title, ("Drift can't be watched here: the project has no labels, choices or regions.",))
     if not found.tasks:
         return Section(title, ("No task has two answers given without a suggestion yet, so drift can't be seen.",))
     trend = tuple(Figure(_caption(period, found), period.agreement, percent=True) for period in found.periods)
     paragraphs = [
         f"How often two people give the same answer, on {counted(found.tasks, 'task')} answered with no suggestion."
         + (" Each point runs up to the time under it (UTC)." if len(trend) > 1 else ""),
+        *([_SAME_ANSWER] if desk.mirror.rows.main_control is None else []),
         *_fall(found),
         *_advice(found, desk, private=private),
     ]
@@ -114,6 +117,10 @@ def section(found: Drift, desk: Desk, *, private: bool) -> Section:
         header=("Annotator", "Said", "Others said", "Example") if rows else (),
         rows=rows,
     )
+
+
+def _can_be_watched(desk: Desk) -> bool:
+    return any(control.tag != "textarea" for control in desk.mirror.rows.config.controls)
 
 
 def _caption(period: Period, found: Drift) -> str:
@@ -158,7 +165,8 @@ def _shared_tasks(desk: Desk) -> list[_Answered]:
     """
     query = (
         select(answers.c.task, tasks.c.lane, tasks.c.pilot, tasks.c.is_open)
-        .add_columns(answers.c.annotator, answers.c.label, answers.c.shown, answers.c.time, answers.c.updated)
+        .add_columns(answers.c.annotator, answers.c.annotation, answers.c.label)
+        .add_columns(answers.c.shown, answers.c.time, answers.c.updated)
         .join(tasks, OF_TASK)
         .where(answers.c.project == desk.project.id, answers.c.role.in_([Role.VOTE, Role.MISSED]))
         .where(tasks.c.answered_by >= 2)
@@ -176,6 +184,8 @@ def _shared_tasks(desk: Desk) -> list[_Answered]:
             if void_before:
                 reopened_at[task] = void_before
     changes = rule_changes(load_versions(desk.engine, desk.project))
+    pages = () if desk.mirror.rows.main_control else desk.mirror.pages(tasks.c.answered_by >= 2)
+    gists = {answer.id: gist_of(answer) for page in pages for task in page for answer in task.annotations}
     found = []
     for (task, lane, pilot, is_open), given in groupby(rows, lambda row: row[:4]):
         asked = calls_on.get(task, {})
@@ -183,9 +193,10 @@ def _shared_tasks(desk: Desk) -> list[_Answered]:
         if pilot and is_open and len(first) < asked.get(Reason.PILOT, 0):
             continue  # the test must see each task once, in its final state
         blind = [
-            (person, label, made, updated)
-            for person, label, shown, made, updated in first
-            if person is not None and label is not None and not shown and updated < reopened_at.get(task, math.inf)
+            (person, said, made, updated)
+            for person, annotation, label, shown, made, updated in first
+            if (said := label or gists.get(annotation))
+            if person is not None and not shown and updated < reopened_at.get(task, math.inf)
         ]
         versions = {version_at(changes, updated) for *_, updated in blind}
         if len(blind) >= 2 and len(versions) == 1:

@@ -53,3 +53,20 @@ def test_rechecks_and_assisted_answers_are_left_out_and_the_past_stays_as_it_was
     record_calls(stored.engine, stored.project, Reason.OLD_RULE, {reopened.id: 4}, void_before=2e9)
     found = review(stored.desk)
     assert (found.tasks, found.annotators, found.periods[0].agreement.value) == (2, 2, 0.5)
+
+
+def test_someone_who_stops_boxing_vans_is_found_though_no_two_boxes_are_alike(tmp_path):
+    config = """<View><Image name="image" value="$text"/><RectangleLabels name="box" toName="image">
+        <Label value="van"/><Label value="car"/></RectangleLabels></View>"""
+    stored = StoredProject(tmp_path, config)
+    made = [stored.task([(who, "") for who in pair]) for pair in list(combinations([1, 2, 3, 4], 2)) * 10]
+    for answer in (answer for task in made for answer in task.annotations):
+        place = {"x": answer.id / 100, "y": 1, "width": 5, "height": 5}
+        labels = ["car", "car"] if answer.completed_by == 3 else ["car", "van", "car"]
+        answer.result[:] = [
+            {"from_name": "box", "type": "rectanglelabels", "value": place | {"rectanglelabels": [label]}}
+            for label in labels
+        ]
+    stored.put(*made)
+    (alert,) = review(stored.desk).alerts
+    assert (alert.annotator, alert.commonest[0].says, alert.commonest[0].others_say) == (3, "2 × car", "2 × car, van")
