@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +22,6 @@ from ls_bridge.errors import InputError
 from ls_bridge.records import ResultItem, Task
 from ls_bridge.results import Answer
 
-if TYPE_CHECKING:
-    from agreement.task_regions import Mark
-
 _LONGEST_ANSWER = 60
 _NO_ANSWERS = Answers.from_columns([], [], [])
 
@@ -36,6 +33,8 @@ class Split:
     agreement: float
     """The mean likeness of two votes, from 0 to 1. It is 1 only if all agree."""
     words: str
+    is_tied: bool = False
+    """For regions: whether there is an object on which no view is ahead."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +45,18 @@ class Matched:
     threshold: float
     splits: dict[int, Split]
     """By task."""
+    outvoted: dict[int, int]
+    """For a region whose per-region answers are outvoted, one of the same object and label that has the commonest."""
+
+    def results(self) -> dict[int, list[ResultItem]]:
+        """By task, the objects that at least half drew."""
+        from agreement.regions import fuse
+
+        drawing = self.drawing
+        kept = fuse(drawing.regions, threshold=self.threshold) if len(drawing.regions.label) else []
+        chosen = [region._replace(source=self.outvoted.get(region.source, region.source)) for region in kept]
+        written: Any = drawing.write and drawing.write(chosen)
+        return {task: entry["annotations"][0]["result"] for task, entry in zip(self.splits, written, strict=True)}
 
 
 def whole_task_controls(config: LabellingConfig) -> list[Control]:
@@ -76,7 +87,9 @@ def _likeness(control: Control, given: tuple[Answer, ...]) -> tuple[float, ...]:
     one, other = np.divmod(np.arange(len(given) ** 2), len(given))
     if (scale := scale_of(control)) in ORDERED:
         values = np.array(given, dtype=np.float64)
-        reach = max((control.max_rating or 1) - 1, np.ptp(values), 0 if control.max_rating else np.abs(values).max())
+        size = np.abs(values).max()
+        values /= size  # so that no difference overflows
+        reach = max(np.ptp(values), (control.max_rating - 1) / size if control.max_rating else 1)
         apart = np.abs(values[one] - values[other]) / reach
     else:
         answers = Answers.from_columns([0] * len(given), range(len(given)), given, scale=scale)
@@ -86,8 +99,8 @@ def _likeness(control: Control, given: tuple[Answer, ...]) -> tuple[float, ...]:
 
 def split_of(control: Control, given: Sequence[Answer]) -> Split:
     """
-    >>> split_of(Control("pet", "choices", "text", None), ["cat", "dog", "dog"])
-    Split(agreement=0.3333333333333333, words='dog (2), cat (1)')
+    >>> split_of(Control("pet", "choices", "text", None), ["cat", "dog", "dog"]).words
+    'dog (2), cat (1)'
     """
     question = Question(control.name, _NO_ANSWERS, {choice.label: choice.caption for choice in control.choices})
     votes = sorted((-count, _short(question.caption(answer))) for answer, count in Counter(given).items())
@@ -131,28 +144,37 @@ def _matched(config: LabellingConfig, tasks: Sequence[Task]) -> list[Matched] | 
         regions, similarity = drawing.regions, drawing.regions.shapes.similarities[0]
         check_size(regions)
         threshold = customary_threshold(regions.shapes, similarity)
-        objects: dict[int, dict[int, list[Mark]]] = {task.id: {} for task in tasks}
+        said = [(mark.label, *(results.answer(mark.items, control) for control in details)) for mark in marks]
+        objects: dict[int, dict[int, list[int]]] = {task.id: {} for task in tasks}
         units = greedy(scenes_of(regions, similarity, threshold)).tolist()
         for unit, place in zip(units, regions.shape.tolist(), strict=True):
-            objects[ballots[marks[place].ballot].task.id].setdefault(unit, []).append(marks[place])
-        splits = {
-            task.id: _split_of_objects(list(objects[task.id].values()), len(task.annotations), details)
-            for task in tasks
-        }
-        found.append(Matched(drawing, threshold, splits))
+            objects[ballots[marks[place].ballot].task.id].setdefault(unit, []).append(place)
+        splits, outvoted = {}, {}
+        for task in tasks:
+            members = list(objects[task.id].values())
+            views = [Counter(said[place] for place in places) for places in members]
+            splits[task.id] = _split_of_objects(views, len(task.annotations))
+            for places, view in zip(members, views, strict=True):
+                for place in places if len(view) > 1 else ():
+                    peers = (other for other in places if said[other][0] == said[place][0])
+                    outvoted[place] = max((view[said[other]], other == place, other) for other in peers)[2]
+        found.append(Matched(drawing, threshold, splits, outvoted))
     return found
 
 
-def _split_of_objects(objects: Sequence[Sequence["Mark"]], people: int, details: Sequence[Control]) -> Split:
+def _split_of_objects(views: Sequence[Counter[Any]], people: int) -> Split:
+    """For each object, how many people gave each label and per-region answers."""
     alike = missed = differing = 0
-    for marks in objects:
-        said = Counter((mark.label, *(results.answer(mark.items, control) for control in details)) for mark in marks)
-        alike += sum(count * (count - 1) for count in (*said.values(), people - len(marks)))
-        missed += len(marks) < people
-        differing += len(said) > 1
+    is_tied = False
+    for view in views:
+        absent, counts = people - view.total(), list(view.values())
+        alike += sum(count * (count - 1) for count in (*counts, absent))
+        missed += absent > 0
+        differing += len(counts) > 1
+        is_tied |= 2 * absent == people or (2 * absent < people and counts.count(max(counts)) > 1)
     faults = [f"{missed} not found by all"] * bool(missed) + [f"{differing} labelled differently"] * bool(differing)
-    pairs = len(objects) * people * (people - 1)
-    return Split(alike / pairs if pairs else 1, ", ".join([counted(len(objects), "region"), *faults]))
+    pairs = len(views) * people * (people - 1)
+    return Split(alike / pairs if pairs else 1, ", ".join([counted(len(views), "region"), *faults]), is_tied)
 
 
 def _short(text: str) -> str:

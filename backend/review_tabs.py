@@ -68,9 +68,10 @@ class ReviewTabs:
         if is_left:
             if time.monotonic() < self._rest_until:
                 return True
+            self._contents = {}
             is_left = self._update(choices)
             self._done = None if is_left else state
-        self._show(columns=choices.columns and self._refusal is None, is_written=not is_left)
+        self._show(columns=choices.columns and self._refusal is None)
         return is_left
 
     def _quiet_changes(self) -> object:
@@ -93,7 +94,6 @@ class ReviewTabs:
             return True
         disputes = self._docket.disputes
         rows = {DISAGREEMENTS: list(_disagreements(disputes)), LIKELY_ERRORS: list(_likely_errors(mirror))}
-        self._contents = {tab: [row.annotation for row in own] for tab, own in rows.items()}
         wanted: dict[int, dict[str, str]] = defaultdict(dict)
         if choices.columns:
             for task, cells in [
@@ -109,7 +109,16 @@ class ReviewTabs:
         rest = _REST_FACTOR * (time.monotonic() - started)
         is_left = self._refusal is None and self._write(wanted)
         self._rest_until = time.monotonic() + rest
+        # A tab need not wait for a long backlog of cells, but it must wait for its first.
+        self._contents = {
+            tab: [row.annotation for row in own]
+            for tab, own in rows.items()
+            if not (is_left and choices.columns and own) or self._has_cell(own[0].task, tab.columns[0])
+        }
         return is_left
+
+    def _has_cell(self, task_id: int, column: str) -> bool:
+        return any(task.data.get(column) for task in self._mirror.find(tasks.c.id == task_id))
 
     def _write(self, wanted: dict[int, dict[str, str]]) -> bool:
         try:
@@ -124,11 +133,11 @@ class ReviewTabs:
             )
             return False
 
-    def _show(self, *, columns: bool, is_written: bool) -> None:
-        if not self._contents or (columns and not is_written):
+    def _show(self, *, columns: bool) -> None:
+        if not self._contents:
             return
         # A tab that filters on a column follows its tasks by itself.
-        shown = [bool(ids) if columns else ids for ids in self._contents.values()], columns
+        shown = {tab: bool(ids) if columns else ids for tab, ids in self._contents.items()}, columns
         if shown == self._shown and time.monotonic() - self._checked_at < _CHECK_TABS_EVERY:
             return
         project = self._mirror.project

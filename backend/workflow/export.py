@@ -63,6 +63,6 @@ def _about(entry: Entry) -> dict[str, Any]:
 
 def _value(answer: FinalAnswer) -> Any:
     value = answer.value
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return int(value)
     return in_order(value) if isinstance(value, frozenset) else value

@@ -154,8 +154,6 @@ class _Settler:
     def _fused(
         self, page: Sequence[Ballot], voices: Sequence[Sequence[Annotation]]
     ) -> dict[int, dict[str, FinalAnswer]]:
-        from agreement.regions import fuse
-
         shared = {
             ballot.task.id: msgspec.structs.replace(ballot.task, annotations=tuple(votes))
             for ballot, votes in zip(page, voices, strict=True)
@@ -163,16 +161,13 @@ class _Settler:
         }
         found: dict[int, dict[str, FinalAnswer]] = defaultdict(dict)
         for matched in match_regions(self._config, list(shared.values())):
-            drawing, name = matched.drawing, matched.drawing.name
-            kept = fuse(drawing.regions, threshold=matched.threshold) if len(drawing.regions.label) else []
-            halved = {region.item for region in kept if region.support == 0.5}
-            written: Any = drawing.write and drawing.write(kept)
-            for (task, split), entry in zip(matched.splits.items(), written, strict=True):
-                items = [_renamed(item, name) for item in entry["annotations"][0]["result"]]
+            name = matched.drawing.name
+            for task, result in matched.results().items():
+                split, items = matched.splits[task], [_renamed(item, name) for item in result]
                 people = len(shared[task].annotations)
                 confidence = _share(1 + split.agreement * (people - 1), people)
                 status = Status.OK if split.agreement == 1 else Status.DISPUTED
-                if status is Status.DISPUTED and (people == 2 or task in halved):
+                if split.is_tied:
                     confidence, status = min(confidence, _TIE_CONFIDENCE), Status.TIE
                 own = [item["value"] for item in items if item.get("from_name") == name]
                 found[task][name] = FinalAnswer(own, items, confidence, status)

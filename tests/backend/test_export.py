@@ -116,6 +116,21 @@ def test_regions_are_fused_and_an_empty_picture_is_an_answer(tmp_path):
     assert [row["status"] for row in rows] == ["disputed", "ok", "tie", "ok"]
 
 
+@pytest.mark.parametrize("dissenter", range(3))
+def test_an_answer_about_a_region_goes_by_the_majority(tmp_path, dissenter):
+    asked = '<Choices name="pose" toName="photo" perRegion="true"><Choice value="sit"/><Choice value="run"/></Choices>'
+    stored = BallotBox(tmp_path / "data", BOXES.replace("</View>", f"{asked}</View>"))
+    poses = [item("pose", "choices", ["run" if who == dissenter else "sit"]) for who in range(3)]
+    stored.add(*((who, [box("cat", 10 + who), pose | {"id": f"at-{10 + who}"}]) for who, pose in enumerate(poses)))
+    stored.add(*((who, [box(label, 10)]) for who, label in enumerate(["cat", "dog", "cat", "dog"])))
+    majority, even = lines(stored)
+    assert (majority["answers"]["pose"][0]["choices"], majority["status"], even["status"]) == (
+        ["sit"],
+        "disputed",
+        "tie",
+    )
+
+
 def test_no_test_text_is_in_train_and_the_model_labels_no_test_task(trained):
     trained.add((1, "Refunds"), (2, "Account"), text="Held out", lane="audit", suggested="Refunds")
     trained.add((1, "Refunds"), text="held  OUT")
