@@ -34,14 +34,8 @@ def read_items(path: Path, fields: Sequence[str], text_column: str | None = None
 
 
 def _from_table(path: Path, fields: Sequence[str], usual: Sequence[str]) -> list[Item]:
-    try:
-        table = _table(path, fields[0])
-        shown = [_column(table, field, ()) for field in fields]
-    except InputError:
-        if not usual:
-            raise
-        table = _table(path, None)
-        shown = [_column(table, fields[0], usual)]
+    table = _table(path, _spellings(fields[0], usual))
+    shown = [_column(table, field, usual) for field in fields]
     columns = [column for column in table.columns if column.name or column.filled().any()]
     names = [column.name for column in columns]
     if twice := next((name for name in names if names.count(name) > 1), None):
@@ -54,9 +48,13 @@ def _from_table(path: Path, fields: Sequence[str], usual: Sequence[str]) -> list
 
 
 def _column(table: grid.Grid, field: str, usual: Sequence[str]) -> grid.Column:
-    if column := _find(table, [*_names(field, ()), *_names(None, usual)]):
+    if column := _find(table, _spellings(field, usual)):
         return column
     raise _no_field(field, [column.name for column in table.columns])
+
+
+def _spellings(field: str, usual: Sequence[str]) -> list[str]:
+    return [*_names(field, ()), *_names(None, usual)]
 
 
 def _from_json(path: Path, fields: Sequence[str], usual: Sequence[str]) -> list[Item]:
