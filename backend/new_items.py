@@ -35,6 +35,8 @@ def read_items(path: Path, fields: Sequence[str], text_column: str | None = None
 
 def _from_table(path: Path, fields: Sequence[str], usual: Sequence[str]) -> list[Item]:
     table = _table(path, _spellings(fields[0], usual))
+    if not len(table.rows):
+        return []
     shown = [_column(table, field, usual) for field in fields]
     columns = [column for column in table.columns if column.name or column.filled().any()]
     names = [column.name for column in columns]

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from backend.choices import Choices
 from backend.columns import Cells, Columns
 from backend.marks import marks
-from backend.store.calls import Reason, called_for, has_verdict
+from backend.store.calls import Reason, called_for, has_verdict, unmet_calls
 from backend.store.changes import Changes
 from backend.store.mirror import Mirror
 from backend.store.projects import StoredProject, raise_revision
@@ -47,6 +47,7 @@ class ReviewTabs:
         self._columns = Columns(client, mirror)
         self._docket: Docket | None = None
         self._contents: dict[OurTab, list[int]] = {}
+        self._called: set[int] | None = None
         self._done: object = None
         self._shown: object = None
         self._rest_until = self._refused_at = self._checked_at = -math.inf
@@ -92,7 +93,8 @@ class ReviewTabs:
             self._docket = Docket(mirror, choices.unclear_label)
         if self._docket.refresh(_READING_SECONDS):
             return True
-        disputes = self._docket.disputes
+        just_called = self._just_called()
+        disputes = [dispute for dispute in self._docket.disputes if dispute.task not in just_called]
         rows = {DISAGREEMENTS: list(_disagreements(disputes)), LIKELY_ERRORS: list(_likely_errors(mirror))}
         wanted: dict[int, dict[str, str]] = defaultdict(dict)
         if choices.columns:
@@ -115,7 +117,14 @@ class ReviewTabs:
             for tab, own in rows.items()
             if not (is_left and choices.columns and own) or self._has_cell(own[0].task, tab.columns[0])
         }
-        return is_left
+        return is_left or bool(just_called)
+
+    def _just_called(self) -> set[int]:
+        """The queue gets one round to reopen a task, so that its cells are not written only to be blanked."""
+        with self._mirror.engine.connect() as connection:
+            called = set(connection.scalars(unmet_calls(self._mirror.project)))
+        known, self._called = self._called, called
+        return set() if known is None else called - known
 
     def _has_cell(self, task_id: int, column: str) -> bool:
         return any(task.data.get(column) for task in self._mirror.find(tasks.c.id == task_id))

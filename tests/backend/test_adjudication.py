@@ -108,6 +108,16 @@ def test_only_tasks_whose_answers_changed_are_read_again(tmp_path, monkeypatch):
     assert rows(docket) == [(first.id, 0, "Delivery (1), Refunds (1)"), (second.id, 0, "Account (1), Refunds (1)")]
 
 
+def test_a_task_that_was_just_called_back_waits_one_round_for_the_queue(tmp_path, monkeypatch):
+    monkeypatch.setattr("backend.review_tabs._REST_FACTOR", 0)
+    stored = BallotBox(tmp_path / "data", TOPICS)
+    aftercare = Aftercare(None, stored.desk.mirror)  # with nothing to show, the server is not asked
+    assert not aftercare.run(Choices())
+    stored.add((1, "Account"), lane="canary", suggested="Account")
+    assert aftercare.run(Choices(columns=False))
+    assert adjudication.review(stored.desk).waiting.total == 0
+
+
 class CannotMerge(Client):
     def set_column(self, *_):
         raise ServerError("Can't find 'add_data_field' in registered actions", 400)
