@@ -12,6 +12,7 @@ from backend.data_folder import DataFolder
 class Job(StrEnum):
     ROUND = "round"
     REPORT = "report"
+    MEASURE = "measure"
 
 
 class Wish(StrEnum):

@@ -14,10 +14,14 @@ from backend.desk import Desk
 from backend.edit_rates import advice
 from backend.rounds import Workplace
 from backend.status import Status, project_problems, read_status
+from backend.store.guidelines import load_versions
 from backend.store.projects import StoredProject, load_project, save_report
 from backend.store.schema import answers, tasks
 from backend.store.snapshots import save_snapshot
 from backend.store.votes import IS_STAMPED, ballots
+from backend.workflow.guideline_text import draft
+from backend.workflow.next_step import next_step
+from backend.workflow.next_step import section as step_section
 from backend.workflow.overview import Overview
 from ls_bridge.errors import LabelproofError
 from ls_bridge.records import Task
@@ -71,13 +75,16 @@ def prepare_page(desk: Desk) -> tuple[list[Task], list[Section]]:
     """Store the dashboard's page, and give the tasks and sections of the panel."""
     shared = [ballot.task for ballot in ballots(desk.mirror, tasks.c.answered_by >= 2)]
     status = read_status(desk.engine, desk.project.id, desk.settings, time.time())
-    overview = Overview(desk, status)
     names = desk.names({vote.completed_by for task in shared for vote in task.annotations})
     agreement = build_report(study_of_project(desk.project, shared, names, desk.server))
+    overview = Overview.of(desk, status, agreement)
+    versions = load_versions(desk.engine, desk.project)
     page = Page(
         revision=desk.stored.revision,
         status=structs.replace(status, agreement=agreement.summary),
-        next_step=overview.next_step(private=True),
+        next_step=next_step(overview, private=True),
+        guidelines=versions[-1].text if overview.guidelines.has_guidelines else draft(desk),
+        guidelines_version=len(versions),
         steps=overview.steps(private=True),
         accepted=_accepted_in_doubt(desk),
         panel=html.panel(agreement),
@@ -117,4 +124,8 @@ def _public_sections(desk: Desk, status: Status, overview: Overview) -> list[Sec
     )
     problems = project_problems(desk.stored.state)
     attention = [Section("Needs your attention", paragraphs=tuple(problems))] if problems else []
-    return [overview.next_step(private=False), *attention, suggestions, *overview.steps(private=False).values()]
+    steps = [
+        section if name == "pilot" and overview.pilots.rounds else structs.replace(section, place="end")
+        for name, section in overview.steps(private=False).items()
+    ]
+    return [step_section(next_step(overview, private=False), desk.project.id), *attention, *steps, suggestions]

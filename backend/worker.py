@@ -15,14 +15,16 @@ from collections import defaultdict
 import msgspec
 
 from backend.data_folder import DataFolder
+from backend.desk import Desk
 from backend.jobs import Job, Jobs, Wish
 from backend.logs import start_logging
 from backend.orders import Orders
 from backend.reporting import is_report_due, post_report
 from backend.rounds import Rounds, Workplace
 from backend.store.database import open_store
-from backend.store.projects import load_projects
+from backend.store.projects import load_project, load_projects
 from backend.web.access import access_for
+from backend.workflow.refresh import refresh
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError
 
@@ -32,7 +34,7 @@ _POLL_SECONDS = 10
 _IDLE_AFTER = 120
 _IDLE_POLL_SECONDS = 35
 _SHORTEST_ROUND = 1  # a burst of webhooks shares one sync
-_THREADS = 3
+_THREADS = 4
 _MOST_ENCODER_THREADS = 4
 
 
@@ -88,12 +90,18 @@ class Worker:
             )
             if stored.state.failure or (stored.state.connected and not is_resting):
                 self._jobs.request(Job.ROUND, stored.id)
+                self._jobs.request(Job.MEASURE, stored.id)
             if is_report_due(stored, now):
                 self._jobs.request(Job.REPORT, stored.id)
 
     def _handle(self, job: Job, project_id: int) -> bool:
         if job is Job.REPORT:
             post_report(self._place, project_id)
+            return False
+        if job is Job.MEASURE:
+            place = self._place
+            if load_project(place.engine, project_id).state.connected:
+                refresh(Desk.open(place.engine, place.settings, project_id), place.encoder, place.source.key)
             return False
         if self._stop.wait(self._started_at[project_id] + _SHORTEST_ROUND - time.monotonic()):
             return False

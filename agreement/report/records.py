@@ -32,8 +32,8 @@ class Section(Struct, frozen=True):
     header: tuple[str, ...] = ()
     rows: tuple[tuple[str | Link, ...], ...] = ()
     links: tuple[Link, ...] = ()
-    on_top: bool = False
-    """Above the headline."""
+    place: Literal["top", "middle", "end"] = "middle"
+    """Above the headline, under it, or after the details of agreement."""
 
 
 class Headline(Struct, frozen=True):

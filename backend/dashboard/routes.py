@@ -4,6 +4,7 @@ import hmac
 import time
 from functools import cache
 from http import HTTPStatus
+from typing import get_args
 
 from flask import Blueprint, Flask, Response, abort, flash, get_flashed_messages, redirect, request, url_for
 from flask.typing import ResponseReturnValue
@@ -18,11 +19,13 @@ from backend.dashboard.actions import ACTIONS
 from backend.dashboard.page import Page
 from backend.data_folder import DataFolder
 from backend.desk import Desk
-from backend.jobs import Job, Jobs
+from backend.jobs import Job, Jobs, Wish
 from backend.settings import Settings
 from backend.status import project_problems, service_problems
 from backend.store.projects import StoredProject, load_projects
 from backend.store.snapshots import load_snapshot
+from backend.workflow.data_set import DataSet
+from backend.workflow.export import Format, export_bytes
 from ls_bridge.errors import LabelproofError
 
 NAME = "dashboard"
@@ -52,7 +55,7 @@ def add_dashboard(app: Flask, engine: Engine, jobs: Jobs, settings: Settings) ->
     form_token = hmac.new(app.secret_key.encode(), b"form", "sha256").hexdigest()
 
     def render(name: str, status: int = HTTPStatus.OK, **values: object) -> Response:
-        shared = {"url_for": url_for, "form_token": form_token, "messages": get_flashed_messages(with_categories=True)}
+        shared = {"url_for": url_for, "form_token": form_token, "messages": get_flashed_messages()}
         return Response(_templates().get_template(name).render(**shared, **values), status, mimetype="text/html")
 
     @pages.before_request
@@ -95,17 +98,26 @@ def add_dashboard(app: Flask, engine: Engine, jobs: Jobs, settings: Settings) ->
             "project.html", desk=desk, page=load_snapshot(engine, project_id, Page), problems=_problems(desk.stored)
         )
 
+    @pages.get(f"{_PROJECT}/export")
+    def export(project_id: int) -> Response:
+        kind = next((kind for kind in get_args(Format) if kind == request.args.get("format", "csv")), None)
+        if kind is None:
+            abort(HTTPStatus.BAD_REQUEST, "The format must be csv, jsonl or json.")
+        download = {"Content-Disposition": f"attachment; filename=labels-{project_id}.{kind}"}
+        body = export_bytes(DataSet(Desk.open(engine, settings, project_id)), kind)
+        return Response(body, headers=download, mimetype="application/octet-stream")
+
     @pages.post(f"{_PROJECT}/<action>")
     def act(project_id: int, action: str) -> ResponseReturnValue:
         if action not in ACTIONS:
             abort(HTTPStatus.NOT_FOUND)
         try:
-            flash(ACTIONS[action](Desk.open(engine, settings, project_id), request.form), "done")
+            flash(ACTIONS[action](Desk.open(engine, settings, project_id), request.form))
         except LabelproofError as error:
-            flash(str(error), "refused")
-        else:
-            jobs.request(Job.ROUND, project_id)
-            jobs.request(Job.REPORT, project_id)
+            # The text comes back with the refusal, so that no writing is lost.
+            return render("refusal.html", HTTPStatus.BAD_REQUEST, reason=str(error), text=request.form.get("text"))
+        jobs.request(Job.ROUND, project_id, Wish.CHECK)
+        jobs.request(Job.REPORT, project_id)
         return redirect(url_for(".project", project_id=project_id), HTTPStatus.SEE_OTHER)
 
     app.register_blueprint(pages)

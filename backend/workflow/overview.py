@@ -1,19 +1,55 @@
-"""All the steps of the workflow together, and which comes next."""
+"""All the steps of the workflow together."""
 
-from agreement.report import Section
+from dataclasses import dataclass
+from typing import Self
+
+from agreement.report import Report, Section
 from backend.desk import Desk
 from backend.status import Status
-from backend.workflow import pilot_report
+from backend.workflow import adjudication, cost, drift, gold, guidelines, label_errors, learning_curve, pilot_report
 
 
+@dataclass(frozen=True, slots=True)
 class Overview:
-    def __init__(self, desk: Desk, status: Status) -> None:
-        self._desk = desk
-        self._status = status
-        self._pilots = pilot_report.review(desk)
+    desk: Desk
+    status: Status
+    agreement: Report
+    guidelines: guidelines.History
+    pilots: pilot_report.Pilots
+    drift: drift.Drift
+    adjudication: adjudication.Adjudication
+    gold: gold.Gold
+    errors: label_errors.LabelErrors
+    curve: learning_curve.LearningCurve
+    cost: cost.Cost
+
+    @classmethod
+    def of(cls, desk: Desk, status: Status, agreement: Report) -> Self:
+        return cls(
+            desk,
+            status,
+            agreement,
+            guidelines.review(desk),
+            pilot_report.review(desk),
+            drift.review(desk),
+            adjudication.review(desk),
+            gold.review(desk),
+            label_errors.review(desk),
+            learning_curve.review(desk),
+            cost.review(desk),
+        )
 
     def steps(self, *, private: bool) -> dict[str, Section]:
-        return {"pilot": pilot_report.section(self._pilots, self._desk, private=private)}
-
-    def next_step(self, *, private: bool) -> Section:
-        return Section("Next: run a pilot", on_top=True)
+        """In the order of the work. Without `private`, nothing judges a person or tells of money."""
+        desk = self.desk
+        steps = {
+            "guidelines": guidelines.section(self.guidelines, desk, private=private),
+            "pilot": pilot_report.section(self.pilots, desk, private=private),
+            "drift": drift.section(self.drift, desk, private=private),
+            "adjudication": adjudication.section(self.adjudication, desk, private=private),
+        }
+        if desk.question:
+            steps["gold"] = gold.section(self.gold, desk, private=private)
+            steps["errors"] = label_errors.section(self.errors, desk, private=private)
+            steps["curve"] = learning_curve.section(self.curve, desk, private=private)
+        return steps | ({"cost": cost.section(self.cost, desk, private=True)} if private else {})

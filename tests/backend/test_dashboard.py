@@ -35,8 +35,7 @@ class Dashboard:
     def submit(self, action, **fields):
         token = re.search(r'name="token" value="(\w+)"', self.read())[1]
         reply = self.web.post(f"/dashboard/projects/1/{action}", data={"token": token, **fields}, auth=self.login)
-        assert reply.status_code == 303, reply.text
-        return self.read()
+        return self.read() if reply.status_code == 303 else reply.text
 
     def prepare(self):
         prepare_page(self.stored.desk)
@@ -47,7 +46,7 @@ def dashboard(tmp_path):
     return Dashboard(tmp_path)
 
 
-@pytest.mark.parametrize("path", ["", "projects/1", "projects/2"])
+@pytest.mark.parametrize("path", ["", "projects/1", "projects/2", "projects/1/export"])
 @pytest.mark.parametrize("login", [None, ("anyone", ""), ("anyone", "wröng")])
 def test_every_page_needs_the_password_even_on_loopback(dashboard, path, login):
     reply = dashboard.web.get(f"/dashboard/{path}", auth=login)

@@ -1,0 +1,106 @@
+"""The one thing that a lead should do now."""
+
+from typing import NamedTuple
+
+from agreement.report import Section
+from agreement.report.advice import BANDS
+from agreement.wording import counted, listed
+from backend.store.calls import Reason
+from backend.workflow.overview import Overview
+from backend.workflow.pilot_report import decision_sentence
+
+_ENOUGH_AUDITED = 50
+_WORTH_A_SITTING = 10
+
+
+class Step(NamedTuple):
+    action: str
+    why: str
+    part: str
+    """Where on the dashboard it is done."""
+    command: str = ""
+
+
+def next_step(found: Overview, *, private: bool) -> Step:
+    """Without `private`, it is the next step that names nobody."""
+    return (private and _people(found)) or _groundwork(found) or _upkeep(found) or _finish(found)
+
+
+def section(step: Step, project_id: int) -> Section:
+    name, _, options = step.command.partition(" ")
+    command = f"labelproof {name} --project {project_id} {options}".strip()
+    how = f" Use the dashboard, or `{command}`." if name else ""
+    return Section(f"Next: {step.action}", (step.why + how,), place="top")
+
+
+def _people(found: Overview) -> Step | None:
+    if flagged := [person.name for person in found.status.annotators if person.flagged]:
+        return Step(f"talk to {listed(flagged)}", "They change far fewer suggestions than expected.", "annotators")
+    if drifting := [found.desk.name_of(alert.annotator) for alert in found.drift.alerts]:
+        return Step(f"go through the guidelines with {listed(drifting)}", "They have drifted from the rest.", "drift")
+    return None
+
+
+def _groundwork(found: Overview) -> Step | None:
+    """Guidelines and pilots, until a round passes or the audit lane shows that people agree."""
+    latest = found.pilots.rounds[-1] if found.pilots.rounds else None
+    if latest and latest.decision == "under way":
+        return Step("let the pilot finish", f"{decision_sentence(latest)} Annotators press Label All Tasks.", "pilot")
+    if (latest and latest.decision == "go") or _is_done(found) or _audit_shows_agreement(found):
+        return None
+    if latest is None and not found.guidelines.has_guidelines:
+        why = "Without them, each annotator follows a rule of their own."
+        return Step("write the guidelines", why, "guidelines", "guidelines --draft guidelines.md")
+    if latest is None:
+        why = "It shows whether three people read the guidelines alike, before you pay for many labels."
+        return Step("run a pilot", why, "pilot", "pilot")
+    if latest.decision == "too few answers":
+        return Step("run a larger pilot", decision_sentence(latest), "pilot", "pilot")
+    if any(era.since.timestamp() > latest.started for era in found.guidelines.versions):
+        return Step(
+            f"run pilot round {latest.number + 1}", "It tests the new guidelines on fresh tasks.", "pilot", "pilot"
+        )
+    pairs = listed([f"“{split.pair.first}” from “{split.pair.second}”" for split in latest.splits])
+    rule = f"Add a rule that tells {pairs}." if pairs else "Read the disagreements, and add a rule for each pattern."
+    return Step("fix the guidelines", f"{decision_sentence(latest)} {rule}", "guidelines", "guidelines --publish FILE")
+
+
+def _upkeep(found: Overview) -> Step | None:
+    """Reviews wait until they are worth a sitting, or labelling is over."""
+    enough = 1 if _is_done(found) else _WORTH_A_SITTING
+    if (waiting := found.adjudication.waiting.total) >= enough:
+        tasks = counted(waiting, "task")
+        if found.adjudication.has_reviewer:
+            return Step(f"give verdicts on {tasks}", "They are in the Disagreements tab, worst first.", "adjudication")
+        return Step(
+            "name a reviewer", f"Someone must settle {tasks} in dispute.", "adjudication", "set reviewers=EMAIL"
+        )
+    if len(found.errors.suspects) >= enough and not found.errors.waiting:
+        errors = counted(len(found.errors.suspects), "likely error")
+        return Step(f"recheck {errors}", "The model firmly disagrees with these labels.", "errors", "errors --recheck")
+    return None
+
+
+def _finish(found: Overview) -> Step:
+    queue = found.status.queue
+    if not _is_done(found):
+        return Step("go on labelling", f"{queue.open:,} of {counted(queue.tasks, 'task')} are open.", "curve")
+    if waiting := sum(number for reason, number in queue.rechecks.items() if reason != Reason.PILOT):
+        why = "They are served to someone who has not answered them, while that person is at work."
+        return Step(f"get another answer on {counted(waiting, 'task')}", why, "adjudication")
+    if not queue.tasks:
+        return Step("import tasks", "The project has none.", "guidelines")
+    why = "More labels no longer help the model." if queue.open else "Every task is labelled."
+    return Step("export the labels", why, "export", "export --out labels.csv")
+
+
+def _is_done(found: Overview) -> bool:
+    return not found.status.queue.open or found.curve.curve.outlook == "flat"
+
+
+def _audit_shows_agreement(found: Overview) -> bool:
+    scored = [control for control in found.agreement.controls if control.items]
+    return bool(scored) and all(
+        control.basis in ("audit", "blind") and control.items >= _ENOUGH_AUDITED and control.headline.band == BANDS[-1]
+        for control in scored
+    )
