@@ -1,26 +1,17 @@
 """What a lead decides about a project while it runs. A stored choice outranks the settings file."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
 from sqlalchemy import Engine, delete, insert, select
 
+from backend.settings import Choices as Choices
 from backend.settings import ProjectSettings
 from backend.store.projects import raise_revision
 from backend.store.schema import choices
 from ls_bridge.errors import InputError
 from ls_bridge.records import Project
-
-
-class Choices(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    canary_rate: Annotated[float, Meta(ge=0, le=0.2)] = 0
-    reviewers: tuple[str, ...] = ()
-    third_opinion: bool = False
-    unclear_label: str = "unclear"
-    hourly_rate: Annotated[float, Meta(ge=0, le=1e9)] = 0
-    columns: bool = True
 
 
 def load_choices(engine: Engine, project: Project, settings: ProjectSettings) -> Choices:

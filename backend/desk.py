@@ -6,10 +6,10 @@ from typing import Self
 
 from sqlalchemy import Engine
 
-from backend.choices import Choices, load_choices
+from backend.choices import load_choices
 from backend.data_folder import DataFolder
 from backend.question import Question, find_question
-from backend.settings import ProjectSettings, Settings
+from backend.settings import Choices, ProjectSettings, Settings
 from backend.store.mirror import Mirror
 from backend.store.projects import StoredProject, known_project, load_project
 from ls_bridge.records import Project

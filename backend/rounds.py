@@ -17,7 +17,7 @@ from active_learning.encoders import Encoder, EncoderSource
 from agreement.wording import listed
 from backend import adoption
 from backend.aftercare import Aftercare
-from backend.choices import Choices, load_choices
+from backend.choices import load_choices
 from backend.connecting import disconnect
 from backend.data_folder import DataFolder
 from backend.learner import Learner
@@ -27,7 +27,7 @@ from backend.queue.feeder import Feeder
 from backend.queue.overlap import Overlaps
 from backend.queue.stock import safe_level, take_stock
 from backend.queue.team import Team, observe_team
-from backend.settings import Settings
+from backend.settings import Choices, Settings
 from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.projects import ProjectState, forget_project, load_project, save_state

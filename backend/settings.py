@@ -31,7 +31,18 @@ LLM_KEY_VARIABLE = "LABELPROOF_LLM_API_KEY"
 Share = Annotated[float, Meta(ge=0, le=0.45)]
 
 
-class ProjectSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Choices(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The settings that `labelproof set` and the dashboard can change while a project runs."""
+
+    canary_rate: Annotated[float, Meta(ge=0, le=0.2)] = 0
+    reviewers: tuple[str, ...] = ()
+    third_opinion: bool = False
+    unclear_label: str = "unclear"
+    hourly_rate: Annotated[float, Meta(ge=0, le=1e9)] = 0
+    columns: bool = True
+
+
+class ProjectSettings(Choices, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What each project may set for itself, in a `[project.N]` table."""
 
     uncertainty: Literal["margin", "entropy", "least_confidence"] = "margin"
@@ -41,7 +52,6 @@ class ProjectSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     active_minutes: Annotated[float, Meta(gt=0, le=10_080)] = 30
     reserve_minutes: Annotated[float, Meta(ge=0, le=1440)] = 60
     show_names: bool = False
-    canary_rate: Annotated[float, Meta(ge=0, le=0.2)] = 0
     rules: tuple[TextRule, ...] = ()
     rules_file: str = ""
     llm_model: str = ""

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from werkzeug.datastructures import MultiDict
 
 from agreement.wording import counted
-from backend.choices import Choices, save_choices
+from backend.choices import save_choices
 from backend.desk import Desk
 from backend.oversight.canaries import NOTICE
+from backend.settings import Choices
 from backend.store.guidelines import load_versions
 from backend.workflow import guidelines, label_errors, old_rule, pilot
 from backend.workflow.guideline_text import from_markdown

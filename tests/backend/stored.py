@@ -24,12 +24,12 @@ REVIEWER = 99
 class StoredProject:
     """Each thing that is made comes a minute after the last."""
 
-    def __init__(self, folder, config=MAIL_CONFIG, **choices):
+    def __init__(self, folder, config=MAIL_CONFIG, first_id=1, **choices):
         self.settings = Settings(data_dir=str(folder))
         self.engine = open_store(DataFolder(folder).create())
         self.project = Project(id=1, created_at=START, title="Mail", label_config=config)
         self.control = parse_config(config).controls[0]
-        self._ids = count(1)
+        self._ids = count(first_id)
         reviewers = {"reviewer@example.com": REVIEWER}
         state = ProjectState(project=self.project, connected=True, position=Position(START, ()), reviewers=reviewers)
         save_state(self.engine, 1, state)

@@ -150,6 +150,6 @@ def test_from_a_failed_pilot_to_a_clean_export(client, backend, account, lead_pa
     rows = list(csv.DictReader(exported.decode("utf-8-sig").splitlines()))
     assert {row["text"]: row["label"] for row in rows} == team.truth
     assert [row["text"] for row in rows if row["source"] == "verdict"] == [disputed.data["text"]]
-    assert {int(row["task"]) for row in rows if row["split"] == "test"} == team.will_slip_on
+    assert {int(row["task_id"]) for row in rows if row["split"] == "test"} == team.will_slip_on
     assert {row["guideline_version"] for row in rows if row["text"] in {mail.text for mail in mails[:55]}} == {"2"}
     dashboard.context.close()
