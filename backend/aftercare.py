@@ -3,13 +3,14 @@
 import math
 import time
 
-from backend.choices import Choices
 from backend.oversight import consequences
 from backend.oversight.flag import judge
 from backend.oversight.history import observations
 from backend.review_tabs import ReviewTabs
+from backend.settings import Choices
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project
+from backend.workflow.old_rule import ask_for_what_is_lacking
 from ls_bridge.client import Client
 
 _REST_FACTOR = 9  # on a large project, nine tenths of the worker's time are left for the queue
@@ -39,6 +40,7 @@ class Aftercare:
             return True
         consequences.discount(mirror, judge(observations(mirror.engine, mirror.project.id)))
         consequences.recheck_stamped(mirror)
+        ask_for_what_is_lacking(mirror.engine, mirror.project)
         if choices.third_opinion:
             consequences.ask_third_opinions(mirror)
         self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - started)

@@ -6,8 +6,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Engine, delete, insert, select
 
-from backend.settings import Choices as Choices
-from backend.settings import ProjectSettings
+from backend.settings import Choices, ProjectSettings
 from backend.store.projects import raise_revision
 from backend.store.schema import choices
 from ls_bridge.errors import InputError

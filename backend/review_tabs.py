@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from backend.choices import Choices
 from backend.columns import Cells, Columns
 from backend.marks import marks
+from backend.settings import Choices
 from backend.store.calls import Reason, called_for, has_verdict, unmet_calls
 from backend.store.changes import Changes
 from backend.store.mirror import Mirror

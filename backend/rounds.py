@@ -32,8 +32,8 @@ from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.projects import ProjectState, forget_project, load_project, save_state
 from backend.web.access import Access
-from backend.workflow.guidelines import check_project
 from backend.workflow.pilot import is_running, pad_with_blank_rows
+from backend.workflow.versions import read_project
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError, NotFoundError
 from ls_bridge.records import UNCERTAINTY_SAMPLING, Project
@@ -193,7 +193,7 @@ class Rounds:
         place = self._place
         self._checked_at, self._reviewers = time.monotonic(), None
         try:
-            project = check_project(place.client, place.engine, self._id)
+            project, _ = read_project(place.client, place.engine, self._id)
         except NotFoundError as error:
             log.warning("%s", error)
             self._forget()

@@ -10,7 +10,6 @@ from backend.settings import ProjectSettings
 from backend.store.ledger import entries
 from backend.store.projects import raise_revision
 from backend.store.rows import Rows
-from backend.store.rows import answered_by as answered_by
 from backend.store.schema import answers, tasks
 from ls_bridge.records import Project, Task, Totals
 from ls_bridge.sync import PAGE_SIZE, IdRange

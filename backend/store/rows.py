@@ -140,10 +140,12 @@ def _is_verdict(task: Task, answer: Annotation, given: Sequence[Annotation]) -> 
     if answer.updated_by is None:  # imported
         return False
     earlier = {other.completed_by for other in given if other.created_at < answer.created_at}
-    places = max(task.overlap, AUDIT_ANSWERS if served_blind(task) else 1)
     is_rethought = answer.updated_at - answer.created_at > _SAVED_AGAIN and any(
         other.completed_by != answer.completed_by and other.created_at < answer.updated_at for other in given
     )
     return (
-        answer.parent_annotation is not None or answer.completed_by in earlier or len(earlier) >= places or is_rethought
+        answer.parent_annotation is not None
+        or answer.completed_by in earlier
+        or len(earlier) >= task.overlap
+        or is_rethought
     )

@@ -15,9 +15,9 @@ from backend.question import Question, find_question
 from backend.queue import scores
 from backend.settings import Settings
 from backend.store import ledger, models
-from backend.store.mirror import answered_by
 from backend.store.models import Model
 from backend.store.projects import load_project
+from backend.store.rows import answered_by
 from backend.suggest import suggest
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import ResultItem, Task

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
-from sqlalchemy import Engine, select
+from sqlalchemy import select
 
 from agreement.report.records import Link, Section
 from agreement.wording import counted, listed
@@ -14,7 +14,7 @@ from backend.store.guidelines import Origin, Version, load_versions, rule_change
 from backend.store.rows import Role
 from backend.store.schema import answers
 from backend.workflow.guideline_text import audit_tasks_quoted, with_examples
-from backend.workflow.old_rule import Reopened, ask_for_what_is_lacking, still_open
+from backend.workflow.old_rule import Reopened, still_open
 from backend.workflow.versions import read_project
 from ls_bridge.errors import InputError
 from ls_bridge.records import Project
@@ -54,13 +54,6 @@ class Published(Struct, frozen=True):
     examples: int
     examples_dropped: bool
     """Whether examples that were added since the last file are gone with it."""
-
-
-def check_project(client: "Client", engine: Engine, project_id: int) -> Project:
-    """Read a project for the worker, and bring its versions and its reopened tasks up to date."""
-    project, _ = read_project(client, engine, project_id)
-    ask_for_what_is_lacking(engine, project)
-    return project
 
 
 def review(desk: Desk) -> History:
