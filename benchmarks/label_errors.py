@@ -42,7 +42,7 @@ def plant(features: Features, labels: np.ndarray, kind: str, rng: np.random.Gene
     return given
 
 
-def rival_probabilities(names: Features, examples: Examples, given: np.ndarray) -> dict[str, np.ndarray]:
+def rival_probabilities(names: Features, examples: Examples, given: np.ndarray, quick: bool) -> dict:
     vectors, marks = examples.features.vectors, examples.features.marks
     models = {f"vectors, C={strength}": (vectors, strength) for strength in (3, 10, 30)}
     # Dozens of classes on all n-grams take minutes, so there the 2,000 commonest serve.
@@ -53,6 +53,7 @@ def rival_probabilities(names: Features, examples: Examples, given: np.ndarray) 
     return {"labelproof's learner": held_out_probabilities(names, examples)} | {
         name: cross_val_predict(LogisticRegression(C=strength), table, given, cv=folds, method="predict_proba")
         for name, (table, strength) in models.items()
+        if not quick or name == USUAL[0]
     }
 
 
@@ -63,6 +64,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=["banking77", "trec", "nusax-indonesian"])
     parser.add_argument("--labels", type=int, default=3000, help="At most so many training texts.")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--quick", action="store_true", help="Of the logistic regressions, only the usual one.")
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     print("set | labels | errors | labelproof | cleanlab, usual | cleanlab, best | listed | precision | recall | CPU s")
@@ -84,7 +86,7 @@ def main() -> None:
                 listed = (doubts >= WORTH_A_LOOK) & (proposed == found.probabilities.argmax(axis=1))
                 precision = average_precision_score(wrong, doubts)
                 ours.append((precision, listed.sum(), wrong[listed].mean(), listed[wrong].mean(), seconds))
-                for model, probabilities in rival_probabilities(names, examples, given).items():
+                for model, probabilities in rival_probabilities(names, examples, given, options.quick).items():
                     for score in SCORES:
                         quality = get_label_quality_scores(given, probabilities, method=score)
                         theirs[model, score].append(average_precision_score(wrong, -quality))

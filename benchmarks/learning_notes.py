@@ -93,14 +93,15 @@ def main() -> None:
     parser.add_argument("cache", type=Path, help="A folder for the texts' features.")
     parser.add_argument("--projects", type=int, default=3)
     parser.add_argument("--audits", type=int, default=200)
+    parser.add_argument("--sets", nargs="+", choices=HELD_OUT, default=HELD_OUT)
     options = parser.parse_args()
-    for name, held_out in HELD_OUT.items():
+    for name in options.sets:
         texts = encoded(options.data, name, options.cache)
         for is_active in (True, False):
             ever, runs = Counter(), options.projects * options.audits
             for seed in range(options.projects):
                 rng = np.random.default_rng(seed)
-                project = Project(texts, held_out, rng, is_active=is_active)
+                project = Project(texts, HELD_OUT[name], rng, is_active=is_active)
                 for _ in range(options.audits):
                     ever.update({note: int(times > 0) for note, times in follow(project, rng).items()})
             print(f"{name}, {'chosen by the model' if is_active else 'in random order'}")
