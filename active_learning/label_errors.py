@@ -18,13 +18,15 @@ WORTH_A_LOOK = 0.5
 """The least doubt at which a label is listed."""
 
 _ODDS_THAT_HALVE_TRUST = 10
-# Log odds of an error, rounded from logistic fits to errors planted in BANKING77.
+# Log odds of an error, tuned on errors planted in BANKING77 and TREC.
 _BASE = -6.6
 _FOR_GIVEN = -0.35
 _FOR_RIVAL = 4.3
-_FOR_DISTANCE = 9.0
-_FOR_RIVAL_AMONG_SLIPS = -2.0
-_NEAR, _FAR = 0.4, 0.75
+# What is added where the errors are slips.
+_SLIP_FOR_GIVEN = -0.5
+_SLIP_FOR_RIVAL = -2.0
+_SLIP_FOR_DISTANCE = 5.5
+_NEAR, _FAR = 0.45, 0.75
 # A label is worth a look long before it is more likely wrong than right.
 _EAGERNESS = 1.7
 
@@ -61,12 +63,13 @@ def doubt(found: Opinions, given: Labels) -> tuple[Labels, Floats]:
     own, proposed, rival = _sides(found.probabilities, given)
     evidence = _BASE + _FOR_GIVEN * np.log(own) + _FOR_RIVAL * rival
     plain = special.expit(evidence)
-    best = found.likeness.max(axis=1)
-    distance = best - found.likeness[np.arange(len(given)), given]
-    of_a_slip = best - found.likeness.mean(axis=1)
-    slips = np.clip((plain @ distance / (plain @ of_a_slip + 1e-9) - _NEAR) / (_FAR - _NEAR), 0, 1)
-    usual = np.average(distance, weights=plain), np.average(rival, weights=plain)
-    evidence += slips * (_FOR_DISTANCE * (distance - usual[0] / 2) + _FOR_RIVAL_AMONG_SLIPS * (rival - usual[1]))
+    best, like = found.likeness.max(axis=1), found.likeness[np.arange(len(given)), given]
+    # How far off the plainest errors are, where 1 is as far as labels drawn at random.
+    reach = plain @ (best - like) / (plain @ (best - found.likeness.mean(axis=1)) + 1e-9)
+    slips = np.clip((reach - _NEAR) / (_FAR - _NEAR), 0, 1)
+    of_slip = _SLIP_FOR_DISTANCE * (best - 2 * like) + _SLIP_FOR_GIVEN * np.log(own) + _SLIP_FOR_RIVAL * rival
+    # The scale of likeness depends on the data, so its zero is put between ordinary labels and the plainest errors.
+    evidence += slips * (of_slip - (of_slip.mean() + 2 * np.average(of_slip, weights=plain)) / 3)
     return proposed, special.expit(evidence + _EAGERNESS)
 
 

@@ -61,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path, help="A folder for the texts' features.")
-    parser.add_argument("--sets", nargs="+", default=["banking77", "trec", "nusax-indonesian"])
+    parser.add_argument("--sets", nargs="+", default=["banking77", "trec", "hint3-support", "nusax-indonesian"])
     parser.add_argument("--labels", type=int, default=3000, help="At most so many training texts.")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--quick", action="store_true", help="Of the logistic regressions, only the usual one.")
@@ -70,15 +70,19 @@ def main() -> None:
     print("set | labels | errors | labelproof | cleanlab, usual | cleanlab, best | listed | precision | recall | CPU s")
     for name in options.sets:
         texts = encoded(options.data, name, options.cache)
-        names = unpack(texts.names)
+        # cleanlab needs every class to occur in each fold.
+        common = np.flatnonzero(np.bincount(texts.labels[texts.is_train]) >= 8)
+        names = unpack([texts.names[label] for label in common])
         for kind in ("uniform", "similar"):
             ours, theirs = [], defaultdict(list)
             for seed in range(options.seeds):
                 rng = np.random.default_rng(seed)
-                rows = rng.permutation(np.flatnonzero(texts.is_train))[: options.labels]
+                rows = rng.permutation(np.flatnonzero(texts.is_train & np.isin(texts.labels, common)))
+                rows = rows[: options.labels]
+                truth = np.searchsorted(common, texts.labels[rows])
                 features = unpack([texts.items[row] for row in rows])
-                given = plant(features, texts.labels[rows], kind, rng)
-                wrong, examples = given != texts.labels[rows], Examples.of_labels(features, given, len(names))
+                given = plant(features, truth, kind, rng)
+                wrong, examples = given != truth, Examples.of_labels(features, given, len(names))
                 began = time.process_time()
                 found = opinions(names, examples)
                 proposed, doubts = doubt(found, given)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from sqlalchemy import and_, or_, select
 
 from active_learning.lanes import Lane
+from agreement.task_votes import labels_named
 from backend.desk import Desk
 from backend.store.calls import Reason, calls_of
 from backend.store.rows import Role
@@ -85,6 +86,10 @@ def remember_listed(desk: Desk, task_ids: Collection[int]) -> None:
     known = {answer[:2] for answer in listed}
     if new := [answer for answer in _answers(desk) if answer.task in task_ids and answer[:2] not in known]:
         save_snapshot(desk.engine, desk.project.id, ListedTests((*listed, *new)))
+
+
+def unclear_labels(desk: Desk) -> frozenset[str]:
+    return labels_named(desk.question.control, desk.choices.unclear_label) if desk.question else frozenset()
 
 
 def _listed(desk: Desk) -> tuple[Answer, ...]:

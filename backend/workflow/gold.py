@@ -13,7 +13,7 @@ from agreement.report.records import Figure, Section
 from agreement.wording import counted, interval, number
 from backend.desk import Desk
 from backend.store.snapshots import load_snapshot
-from backend.workflow.audit import Audit, Item, read_audit
+from backend.workflow.audit import Audit, Item, read_audit, unclear_labels
 
 NO_MODEL = "labelproof has no model for this kind of project"
 _TITLE = "Gold set"
@@ -73,7 +73,7 @@ def review(desk: Desk) -> Gold:
     paired = [item.agreement for item in audit.unprompted.values() if len(item.votes) > 1]
     agreement = mean_credit(paired, "No audit task has two answers yet.")
     most = _ceiling(agreement, len(desk.question.control.labels) if desk.question else 2)
-    unclear = desk.choices.unclear_label.casefold()
+    unclear = unclear_labels(desk)
     gold = {item.task: _as_gold(item, unclear) for item in audit.now.values()}
     return Gold(
         answered=len(audit.now),
@@ -114,12 +114,12 @@ def section(found: Gold, desk: Desk, *, private: bool) -> Section:
     return Section(_TITLE, tuple(filter(None, paragraphs)), tuple(figures), header=header, rows=rows)
 
 
-def _is_disputed(item: Item, unclear: str) -> bool:
+def _is_disputed(item: Item, unclear: frozenset[str]) -> bool:
     labels = set(item.votes.values())
-    return len(labels) > 1 or unclear in map(str.casefold, labels)
+    return len(labels) > 1 or bool(unclear & labels)
 
 
-def _as_gold(item: Item, unclear: str) -> GoldItem | None:
+def _as_gold(item: Item, unclear: frozenset[str]) -> GoldItem | None:
     if item.verdict:
         return GoldItem(item.verdict.task, item.verdict.label, "verdict")
     if len(item.votes) < 2 or _is_disputed(item, unclear):

@@ -17,7 +17,7 @@ from backend.store.calls import Reason, called_for, has_verdict, record_calls, u
 from backend.store.schema import answers, calls, tasks
 from backend.store.snapshots import load_snapshot
 from backend.store.votes import OF_TASK, counts
-from backend.workflow.audit import read_audit, remember_listed
+from backend.workflow.audit import read_audit, remember_listed, unclear_labels
 from backend.workflow.gold import NO_MODEL
 from ls_bridge.errors import InputError
 
@@ -139,12 +139,12 @@ def measure(desk: Desk, learner: Learner, model: Classifier) -> LabelErrors:
     # The model has no business doubting a label of which it has seen next to nothing.
     is_known = examples.targets.sum(axis=0) >= _FEWEST_OF_A_LABEL
     is_doubted = (confidence >= WORTH_A_LOOK) & (proposed == found.probabilities.argmax(axis=1)) & is_known[given]
-    dealt_with, unclear, keys = _dealt_with(desk), desk.choices.unclear_label.casefold(), list(votes)
+    dealt_with, unclear, keys = _dealt_with(desk), unclear_labels(desk), list(votes)
     suspects = []
     for at in np.flatnonzero(is_doubted).tolist():
         (task, content), answer, other = keys[at], labels[given[at]], labels[proposed[at]]
         # A task marked unclear, or on which someone sides with the model, is in the Disagreements tab already.
-        is_disputed = other in votes[task, content] or unclear in (answer.casefold(), other.casefold())
+        is_disputed = other in votes[task, content] or unclear & {answer, other}
         if task not in dealt_with and not is_disputed:
             suspects.append(Suspect(task, answer, other, float(confidence[at]), bool(rows[at] >= len(contents))))
     suspects.sort(key=lambda one: (not one.is_test, -one.confidence, one.task))
