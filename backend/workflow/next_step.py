@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agreement.report import Section
 from agreement.report.advice import BANDS
 from agreement.wording import counted, listed
-from backend.store.calls import Reason
+from backend.store.calls import Reason, called_for
 from backend.workflow.overview import Overview
 from backend.workflow.pilot_report import decision_sentence
 
@@ -23,7 +23,11 @@ class Step(NamedTuple):
 
 def next_step(found: Overview, *, private: bool) -> Step:
     """Without `private`, it is the next step that names nobody."""
-    return (private and _people(found)) or _groundwork(found) or _upkeep(found) or _finish(found)
+    # Until the guidelines are clear, someone who is out of step may well be right.
+    rules = (
+        (_stamping, _groundwork, _old_labels, _drifting, _upkeep) if private else (_groundwork, _old_labels, _upkeep)
+    )
+    return next(filter(None, (rule(found) for rule in rules)), None) or _finish(found)
 
 
 def section(step: Step, project_id: int) -> Section:
@@ -33,9 +37,13 @@ def section(step: Step, project_id: int) -> Section:
     return Section(f"Next: {step.action}", (step.why + how,), place="top")
 
 
-def _people(found: Overview) -> Step | None:
+def _stamping(found: Overview) -> Step | None:
     if flagged := [person.name for person in found.status.annotators if person.flagged]:
         return Step(f"talk to {listed(flagged)}", "They change far fewer suggestions than expected.", "annotators")
+    return None
+
+
+def _drifting(found: Overview) -> Step | None:
     if drifting := [found.desk.name_of(alert.annotator) for alert in found.drift.alerts]:
         return Step(f"go through the guidelines with {listed(drifting)}", "They have drifted from the rest.", "drift")
     return None
@@ -63,6 +71,22 @@ def _groundwork(found: Overview) -> Step | None:
     pairs = listed([f"“{split.pair.first}” from “{split.pair.second}”" for split in latest.splits])
     rule = f"Add a rule that tells {pairs}." if pairs else "Read the disagreements, and add a rule for each pattern."
     return Step("fix the guidelines", f"{decision_sentence(latest)} {rule}", "guidelines", "guidelines --publish FILE")
+
+
+def _old_labels(found: Overview) -> Step | None:
+    """Once a new rule has passed its pilot, the disputes of the rounds before it are best made again."""
+    rounds, desk = found.pilots.rounds, found.desk
+    pairs = [split.pair for one in rounds[:-1] for split in one.splits]
+    is_changed = any(era.since.timestamp() > rounds[0].started for era in found.guidelines.versions) if pairs else False
+    if not is_changed or desk.mirror.count(called_for(desk.project, Reason.OLD_RULE)):
+        return None
+    if found.adjudication.verdicts >= sum(pair.items for pair in pairs):  # the lead chose to have them settled
+        return None
+    labels = listed(
+        [f"“{label}”" for label in dict.fromkeys(label for pair in pairs for label in (pair.first, pair.second))]
+    )
+    why = f"Earlier answers of {labels} may break the new rule, and they still train the model."
+    return Step("reopen the labels made under the old rule", why, "guidelines", "guidelines --old LABEL --reopen")
 
 
 def _upkeep(found: Overview) -> Step | None:

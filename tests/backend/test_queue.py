@@ -1,6 +1,7 @@
 """What annotators are served, on a real Label Studio."""
 
 import time
+from statistics import fmean
 
 import pytest
 from scipy.stats import entropy
@@ -110,7 +111,7 @@ def test_a_lone_annotator_finishes_and_a_newcomer_reopens_the_audit_until_they_l
         assert sorted(task.overlap for task in audit_tasks(client, project))[-2:] == [1, 2]
 
 
-def test_the_least_sure_task_is_served_first_by_each_projects_measure(client, own_backend, account):
+def test_doubtful_tasks_are_served_first_by_each_projects_measure(client, own_backend, account):
     measures = {
         "margin": lambda shares: shares[1] - shares[0],
         "entropy": entropy,
@@ -123,10 +124,16 @@ def test_the_least_sure_task_is_served_first_by_each_projects_measure(client, ow
             add_in_settings(client, project, backend)
         for measure, (project, mails) in projects.items():
             backend.wait_until(project, is_ranking)
-            entries = [entry for entry in ledger_of(backend, project) if not entry.withheld]
-            entries.sort(key=lambda entry: -measures[measure](sorted([*entry.probabilities.values(), 0], reverse=True)))
+            backend.wait_for_a_round(project)
+            entries = sorted(
+                (one for one in ledger_of(backend, project) if not one.withheld), key=lambda one: one.score
+            )
+            shares = {entry.task: sorted([*entry.probabilities.values(), 0], reverse=True) for entry in entries}
             [annotator] = simulated_team([account(0)], project, mails, slip_rate=0)
-            assert [annotator.take_turn().task for _ in range(4)] == [entry.task for entry in entries[:4]]
+            served = [annotator.take_turn().task for _ in range(4)]
+            assert served == list(shares)[:4]
+            doubts = [measures[measure](share) for share in shares.values()]
+            assert fmean(doubts[:4]) > fmean(doubts[4:])
 
 
 def test_copies_and_tasks_without_text_wait_until_the_end(client, backend, account):

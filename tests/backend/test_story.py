@@ -110,7 +110,7 @@ def test_from_a_failed_pilot_to_a_clean_export(client, backend, account, lead_pa
     expect(dashboard.get_by_role("status")).to_contain_text("round 2 has 30 tasks")
     wait_for(lambda: sum(pilot_round(task) == 2 and task.overlap == 3 for task in read_tasks(client, project)) == 30)
     assert not answer_the_pilot(2) & first_round
-    wait_for_next_step("go on labelling")
+    wait_for_next_step("reopen the labels made under the old rule")
     expect(pilot).to_contain_text("Round 2: go")
     expect(pilot.locator("tr")).to_have_count(3)
 
