@@ -8,6 +8,7 @@ from msgspec import structs
 from sqlalchemy import select
 
 from agreement.report import Figure, Link, Section, build_report, html
+from agreement.report.advice import sentence
 from agreement.sidecar import publish, study_of_project
 from backend.dashboard.page import Page
 from backend.desk import Desk
@@ -15,64 +16,84 @@ from backend.edit_rates import advice
 from backend.rounds import Workplace
 from backend.status import Status, project_problems, read_status
 from backend.store.guidelines import load_versions
-from backend.store.projects import StoredProject, load_project, save_report
+from backend.store.projects import ReportState, StoredProject, load_project, save_report
 from backend.store.schema import answers, tasks
 from backend.store.snapshots import save_snapshot
 from backend.store.votes import IS_STAMPED, ballots
 from backend.workflow.guideline_text import draft
-from backend.workflow.next_step import next_step
+from backend.workflow.next_step import Step, next_step
 from backend.workflow.next_step import section as step_section
 from backend.workflow.overview import Overview
+from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError
 from ls_bridge.records import Task
 
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 600  # brings back a deleted panel, and new names
+_POSTING_GAP = 8
 _REST_FACTOR = 4
 _LINKS_FOR_EACH_PERSON = 8
 
 
 def is_report_due(stored: StoredProject, now: float) -> bool:
+    report = stored.report
     if not (stored.state.connected and stored.state.position.is_whole):
         return False
-    since = now - stored.report.time
-    return since > (
-        _REST_FACTOR * stored.report.effort if stored.report.revision != stored.revision else _REFRESH_SECONDS
-    )
+    if now - report.prepared_at < _REST_FACTOR * report.effort:
+        return False
+    return report.prepared != stored.revision or _is_panel_due(stored, now)
 
 
 def post_report(place: Workplace, project_id: int) -> None:
     stored = load_project(place.engine, project_id)
     if stored.state.project is None or not is_report_due(stored, time.time()):
         return
-    started, report = time.thread_time(), stored.report
-    with suppress(LabelproofError):  # posting the panel will fail too, and say why
-        report = structs.replace(report, names={user.id: user.name for user in place.client.users()})
-        save_report(place.engine, project_id, report)
+    started, report, is_posting = time.thread_time(), stored.report, _is_panel_due(stored, time.time())
+    if is_posting:
+        with suppress(LabelproofError):  # posting the panel will fail too, and say why
+            report = structs.replace(report, names={user.id: user.name for user in place.client.users()})
+            save_report(place.engine, project_id, report)
     desk = Desk.open(place.engine, place.settings, project_id)
-    shared, sections = prepare_page(desk)
+    shared, sections, step = prepare_page(desk)
+    if is_posting:
+        report = _post_panel(place.client, desk, shared, sections)
+    done = {"prepared": desk.stored.revision, "prepared_at": time.time(), "effort": time.thread_time() - started}
+    save_report(
+        place.engine, project_id, structs.replace(report, next_step=f"{sentence(step.action)} {step.why}", **done)
+    )
+
+
+def _is_panel_due(stored: StoredProject, now: float) -> bool:
+    """Posting takes Label Studio a dozen requests, so the panel is renewed less often than the dashboard."""
+    report = stored.report
+    return now - report.time > (
+        _POSTING_GAP if report.revision != stored.revision or report.failure else _REFRESH_SECONDS
+    )
+
+
+def _post_panel(client: Client, desk: Desk, shared: list[Task], sections: list[Section]) -> ReportState:
+    report = desk.stored.report
     try:
-        published = publish(place.client, desk.project, shared, sections=sections, show_names=desk.settings.show_names)
-        report = structs.replace(
-            report,
-            revision=desk.stored.revision,
-            time=time.time(),
-            effort=time.thread_time() - started,
-            url=published.url,
-            summary=published.summary,
-            pseudonyms=dict(published.pseudonyms),
-            failure=None,
-        )
+        published = publish(client, desk.project, shared, sections=sections, show_names=desk.settings.show_names)
     except LabelproofError as error:
-        report = structs.replace(report, failure=f"The panel could not be posted. {error}")
-        if report.failure != stored.report.failure:
-            log.warning("Project %d: %s", project_id, report.failure)
-    save_report(place.engine, project_id, report)
+        failure = f"The panel could not be posted. {error}"
+        if failure != report.failure:
+            log.warning("Project %d: %s", desk.project.id, failure)
+        return structs.replace(report, time=time.time(), failure=failure)
+    return structs.replace(
+        report,
+        revision=desk.stored.revision,
+        time=time.time(),
+        url=published.url,
+        summary=published.summary,
+        pseudonyms=dict(published.pseudonyms),
+        failure=None,
+    )
 
 
-def prepare_page(desk: Desk) -> tuple[list[Task], list[Section]]:
-    """Store the dashboard's page, and give the tasks and sections of the panel."""
+def prepare_page(desk: Desk) -> tuple[list[Task], list[Section], Step]:
+    """Store the dashboard's page. Gives the tasks and sections of the panel, and the next step."""
     shared = [ballot.task for ballot in ballots(desk.mirror, tasks.c.answered_by >= 2)]
     status = read_status(desk.engine, desk.project.id, desk.settings, time.time())
     names = desk.names({vote.completed_by for task in shared for vote in task.annotations})
@@ -90,7 +111,7 @@ def prepare_page(desk: Desk) -> tuple[list[Task], list[Section]]:
         panel=html.panel(agreement),
     )
     save_snapshot(desk.engine, desk.project.id, page)
-    return shared, _public_sections(desk, status, overview)
+    return shared, _public_sections(desk, status, overview), page.next_step
 
 
 def _accepted_in_doubt(desk: Desk) -> dict[int, list[Link]]:

@@ -71,6 +71,8 @@ class Status(Struct, frozen=True, kw_only=True):
     connected: bool
     synced_at: datetime | None
     problems: list[str]
+    next_step: str | None
+    """As of the latest report."""
     model: ModelStatus | None
     queue: QueueStatus
     team: EditRate
@@ -98,6 +100,7 @@ def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now:
         connected=state.connected,
         synced_at=_moment(state.synced_at) if state.synced_at else None,
         problems=[*service_problems(stored, now), *project_problems(state)],
+        next_step=report.next_step,
         model=ModelStatus(
             encoder=state.encoder, number=facts.number, labelled_tasks=facts.tasks, trained_at=_moment(facts.time)
         )

@@ -10,6 +10,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from msgspec import structs
@@ -28,6 +29,7 @@ from backend.store.calls import unmet_calls
 from backend.store.models import Model
 from backend.store.schema import tasks
 from backend.suggest import suggest
+from backend.workflow.final_labels import final_labels
 from benchmarks.backend_stage import banking77
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import Prediction, Task
@@ -73,6 +75,12 @@ class Run:
                 consequences.recheck_stamped(mirror)
         return self.learner.current_model(retrain=True)
 
+    def wrong_labels(self) -> float:
+        """The share of the exported labels that are wrong."""
+        final = [label for label in final_labels(self.desk.mirror, "unclear", tasks.c.is_touched) if label.answers]
+        name = self.stored.control.name
+        return fmean(label.answers[name].value != self.truth[label.ballot.task.data["text"]] for label in final)
+
     def serve(self, place: Place, model: Model) -> None:
         [task] = self.desk.mirror.find(tasks.c.id == place.task)
         [reading] = self.learner.read([task])
@@ -117,12 +125,14 @@ def main(data: Path, budget: int = 1000, seeds: int = 3) -> None:
         wanted = [base.control.labels.index(example.labels[0]) for example in test]
         print(f"Test accuracy after {budget:,} answers")
         for name, (stampers, discounts, rechecks) in CASES.items():
-            scores = []
+            scores, wrong = [], []
             for seed in range(seeds):
                 folder = shutil.copytree(Path(scratch) / "base", Path(scratch) / f"{name} {seed}")
                 run = Run(StoredProject(folder, config, first_id=len(train) + 1), truth, stampers, seed)
                 scores.append(accuracy(run.work(budget, discounts=discounts, rechecks=rechecks), test_features, wanted))
-            print(f"  {name:38}{np.mean(scores):.3f}   ({' '.join(f'{score:.3f}' for score in scores)})", flush=True)
+                wrong.append(run.wrong_labels())
+            each = " ".join(f"{score:.3f}" for score in scores)
+            print(f"  {name:38}{fmean(scores):.3f} ({each})   wrong labels {fmean(wrong):.1%}", flush=True)
 
 
 if __name__ == "__main__":

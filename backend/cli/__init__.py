@@ -1,12 +1,32 @@
 """The `labelproof` command. Each command imports what it needs when it runs, so that all start quickly."""
 
-import importlib
-import pkgutil
 import sys
+from collections.abc import Callable
 
 import typer
 
-from backend.cli import agree, choose, connection, consensus, demo, noise, pilot, serve, status
+from backend.cli import (
+    agree,
+    choose,
+    connection,
+    consensus,
+    cost,
+    demo,
+    drift,
+    edits,
+    errors,
+    export,
+    gold,
+    guidelines,
+    llm,
+    noise,
+    pilot,
+    predict,
+    rules,
+    serve,
+    simulate,
+    status,
+)
 from ls_bridge.errors import LabelproofError
 
 app = typer.Typer(
@@ -15,20 +35,33 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can print a token
 )
-app.command()(demo.demo)
-app.command()(serve.serve)
-app.command()(connection.connect)
-app.command()(connection.disconnect)
-app.command()(connection.doctor)
-app.command()(status.status)
-app.command("set")(choose.set_choices)
-app.command()(pilot.pilot)
-app.command()(agree.agree)
-app.command()(consensus.consensus)
-app.command()(noise.noise)
-for found in pkgutil.iter_modules(__path__):
-    for command in getattr(importlib.import_module(f"{__name__}.{found.name}"), "COMMANDS", ()):
-        app.command()(command)
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Running the backend": (demo.demo, serve.serve, connection.connect, connection.disconnect, connection.doctor),
+    "Leading a project": (
+        status.status,
+        choose.set_choices,
+        guidelines.guidelines,
+        pilot.pilot,
+        drift.drift,
+        gold.gold,
+        errors.errors,
+        cost.cost,
+        export.export,
+        predict.predict,
+    ),
+    "With or without a backend": (
+        agree.agree,
+        consensus.consensus,
+        edits.edits,
+        simulate.simulate,
+        rules.rules,
+        llm.llm,
+        noise.noise,
+    ),
+}
+for heading, commands in _COMMANDS.items():
+    for command in commands:
+        app.command("set" if command is choose.set_choices else None, rich_help_panel=heading)(command)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import typer
 
 from backend.cli.options import AsJson, DataDir, ProjectId
 from backend.cli.projects import open_project
+from backend.cli.terminal import show
 
 
 def cost(
@@ -23,18 +24,9 @@ def cost(
     as_json: AsJson = False,
 ) -> None:
     """Show the cost of a label, what is spent so far, and what it takes to finish."""
-    import msgspec
-    from rich.console import Console
 
-    from agreement.report.terminal import show_section
     from backend.workflow.cost import review, section
 
     desk = open_project(project, data_dir)
     found = review(desk, rate=rate, seconds=seconds, goal=goal)
-    if as_json:
-        print(msgspec.json.format(msgspec.json.encode(found)).decode())
-    else:
-        show_section(section(found, desk, private=True), Console())
-
-
-COMMANDS = (cost,)
+    show(found, [section(found, desk, private=True)], as_json=as_json)

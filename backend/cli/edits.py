@@ -7,7 +7,7 @@ import typer
 
 from backend.cli.agree import ConfigFile
 from backend.cli.options import AsJson
-from backend.cli.terminal import plain
+from backend.cli.terminal import plain, print_json
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -22,7 +22,6 @@ def edits(
     as_json: AsJson = False,
 ) -> None:
     """Show how often annotators edit suggestions, and who accepts them unread."""
-    import msgspec
 
     from agreement.files.full_exports import read_config, read_exports
     from agreement.files.reader import collector_paused
@@ -33,7 +32,7 @@ def edits(
     with collector_paused():
         report = edit_report(listed([file.name for file in files], 3), read_exports(files), labelling)
     if as_json:
-        typer.echo(msgspec.json.format(msgspec.json.encode(report)))
+        print_json(report)
     else:
         _show(report)
 
@@ -109,6 +108,3 @@ def _percent(estimate: "Estimate", figures: "Figures") -> str:
     return (
         f"{'~' * bool(figures.approximate)}{number(estimate.value, percent=True)} ({interval(estimate, percent=True)})"
     )
-
-
-COMMANDS = (edits,)

@@ -7,6 +7,7 @@ import typer
 from backend.cli.options import AsJson, DataDir, ProjectId
 from backend.cli.projects import open_project
 from backend.cli.snapshots import bring_up_to_date
+from backend.cli.terminal import print_json
 
 
 def errors(
@@ -30,7 +31,7 @@ def errors(
     sent = label_errors.recheck(desk, most) if recheck else 0
     if as_json:
         whole = msgspec.structs.asdict(found) | {"suspects": found.suspects[:most], "sent": sent}
-        print(msgspec.json.format(msgspec.json.encode(whole)).decode())
+        print_json(whole)
     elif sent:
         start = "" if desk.folder.is_served() else " Start `labelproof serve` to have them served."
         print(
@@ -39,6 +40,3 @@ def errors(
         )
     else:
         show_section(label_errors.section(found, desk, private=True, most=most), Console())
-
-
-COMMANDS = (errors,)

@@ -70,6 +70,3 @@ def check_out(out: Path, desk: "Desk", *inputs: Path) -> None:
         and out.suffix[1:] not in tuple(FormatName)
     ):
         raise InputError(f"{out} belongs to the data folder. Choose another name for the output.")
-
-
-COMMANDS = (export,)

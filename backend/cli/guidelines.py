@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from backend.cli import terminal
 from backend.cli.options import AsJson, DataDir, ProjectId
 from backend.cli.projects import open_project
 
@@ -37,10 +38,7 @@ def guidelines(
     as_json: AsJson = False,
 ) -> None:
     """Show the history of the guidelines, draft or publish them, and reopen labels made under an old rule."""
-    import msgspec
-    from rich.console import Console
 
-    from agreement.report.terminal import show_section
     from backend.cli.terminal import plain
     from backend.workflow.guidelines import review, section, text_of
     from ls_bridge.errors import InputError
@@ -68,11 +66,7 @@ def guidelines(
     else:
         history = review(desk)
         found, sections = history, [section(history, desk, private=True)]
-    if as_json:
-        print(msgspec.json.format(msgspec.json.encode(found)).decode())
-    else:
-        for one in sections:
-            show_section(one, Console())
+    terminal.show(found, sections, as_json=as_json)
 
 
 def _draft(desk: "Desk", path: Path) -> "Outcome":
@@ -141,6 +135,3 @@ def _old(desk: "Desk", labels: list[str], before: int | None, *, reopen: bool) -
         links = tuple(Link(f"Task {task}", desk.task_url(task)) for task in waiting.stuck[:_MOST_ROWS])
         sections.append(Section("What happens next", tuple(reopened_in_words(waiting)), links=links))
     return structs.asdict(found) | {"reopened": waiting}, sections
-
-
-COMMANDS = (guidelines,)

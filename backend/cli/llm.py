@@ -9,7 +9,7 @@ import typer
 
 from backend.cli.agree import written
 from backend.cli.options import AsJson, DataDir
-from backend.cli.terminal import plain
+from backend.cli.terminal import plain, print_json
 from backend.cli.text_options import (
     LabelColumn,
     Labels,
@@ -17,7 +17,6 @@ from backend.cli.text_options import (
     TextColumn,
     TextFile,
     figure,
-    print_json,
     read_texts,
 )
 from ls_bridge.errors import InputError
@@ -166,6 +165,3 @@ def _show(report: "LlmReport", out: Path | None, *, is_project: bool) -> None:
         lines.append(f"Wrote {out}, marked as model-labelled.")
     for line in lines:
         typer.echo(plain(line))
-
-
-COMMANDS = (llm,)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backend.cli.options import DataDir, ProjectId
+from backend.cli.options import AsJson, DataDir, ProjectId
 from backend.cli.projects import open_project
+from backend.cli.terminal import show
 
 if TYPE_CHECKING:
     from backend.desk import Desk
@@ -19,7 +20,9 @@ def pilot(
     tasks: Annotated[int, typer.Option(help="How many random tasks the round has.")] = 200,
     annotators: Annotated[int, typer.Option(help="How many people answer each.")] = 3,
     stop: Annotated[bool, typer.Option("--stop", help="End the round with the answers that it has.")] = False,
+    report: Annotated[bool, typer.Option("--report", help="Start nothing, and show each round's result.")] = False,
     data_dir: DataDir = None,
+    as_json: AsJson = False,
 ) -> None:
     """Start a pilot round: the same random tasks, with no suggestions, for several people, before all other work."""
     from rich.console import Console
@@ -30,6 +33,13 @@ def pilot(
     from ls_bridge.errors import InputError, LabelproofError
 
     desk = open_project(project, data_dir)
+    if as_json and not report:
+        raise InputError("--json goes with --report.")
+    if report and stop:
+        raise InputError("Do one thing at a time: --stop or --report.")
+    if report:
+        _report(desk, as_json=as_json)
+        return
     if stop:
         print(stop_round(desk.mirror))
         desk.wake_worker()
@@ -51,8 +61,15 @@ def pilot(
     fewer = ", all that were left" if size < tasks else ""
     print(
         f"Pilot round {number} is ready: {size:,} tasks{fewer}. Ask {annotators} people to press Label All Tasks. "
-        "The panel will say go or no-go."
+        f"The panel and `labelproof pilot --project {project} --report` will say go or no-go."
     )
+
+
+def _report(desk: "Desk", *, as_json: bool) -> None:
+    from backend.workflow import pilot_report
+
+    found = pilot_report.review(desk)
+    show(found, [pilot_report.section(found, desk, private=True)], as_json=as_json)
 
 
 def _is_ranking(desk: "Desk") -> bool:

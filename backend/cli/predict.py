@@ -51,6 +51,3 @@ def predict(
     )
     note += f" No text, and so no label: {counted(blank, 'item')}." if blank else ""
     print(plain(f"{note} Wrote {out}." if out else note), file=sys.stdout if out else sys.stderr)
-
-
-COMMANDS = (predict,)

@@ -7,7 +7,7 @@ import typer
 
 from backend.cli.agree import written
 from backend.cli.options import AsJson, DataDir
-from backend.cli.terminal import plain
+from backend.cli.terminal import plain, print_json
 from backend.cli.text_options import (
     LabelColumn,
     Labels,
@@ -15,7 +15,6 @@ from backend.cli.text_options import (
     TextColumn,
     TextFile,
     figure,
-    print_json,
     read_texts,
 )
 from ls_bridge.errors import InputError
@@ -115,6 +114,3 @@ def _show(report: "RulesReport") -> None:
         console.print("“About” is the label model's estimate, where people have labelled none of a rule's texts.")
     for sentence in [*(f"{rule.name}: {rule.advice}" for rule in report.rules if rule.advice), *report.advice]:
         console.print(plain(f"• {sentence}"), soft_wrap=True)
-
-
-COMMANDS = (rules,)

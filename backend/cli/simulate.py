@@ -8,8 +8,8 @@ import typer
 
 from backend.cli.agree import check_outputs
 from backend.cli.options import AsJson
-from backend.cli.terminal import plain
-from backend.cli.text_options import LabelColumn, TextColumn, print_json
+from backend.cli.terminal import plain, print_json
+from backend.cli.text_options import LabelColumn, TextColumn
 from ls_bridge.errors import InputError
 
 if TYPE_CHECKING:
@@ -95,6 +95,3 @@ def _verdict(last: "Point", tested: int) -> str:
         return f"{start} level with random order, as far as {counted(tested, 'test text')} can show."
     side = "ahead of" if lead > 0 else "behind"
     return f"{start} {100 * abs(lead):.1f} points {side} random order in this run. Try another --seed to see it vary."
-
-
-COMMANDS = (simulate,)

@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from backend.cli.options import AsJson, DataDir, ProjectId
-from backend.cli.terminal import plain
+from backend.cli.terminal import plain, print_json
 
 if TYPE_CHECKING:
     from agreement import Estimate
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 def status(project: ProjectId, data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Show a project's model, queue, edit rates, flags and problems."""
-    import msgspec
 
     from backend.data_folder import DataFolder
     from backend.settings import load_settings
@@ -24,7 +23,7 @@ def status(project: ProjectId, data_dir: DataDir = None, as_json: AsJson = False
     engine = open_existing_store(DataFolder(settings.folder))
     found = read_status(engine, project, settings.of_project(project), time.time())
     if as_json:
-        print(msgspec.json.format(msgspec.json.encode(found)).decode())
+        print_json(found)
     else:
         _show(found)
 
@@ -65,6 +64,7 @@ def _facts(found: "Status") -> list[tuple[str, str]]:
     order = "Most useful first" if queue.ranking else "Not ranked at present"
     lasts = f", about {queue.reserve_minutes:.0f} minutes' work" if queue.reserve_minutes is not None else ""
     facts = [
+        ("Next", found.next_step),
         ("Model", f"{model.encoder}, trained on {model.labelled_tasks:,} labelled tasks" if model else "None"),
         ("Queue", f"{order}. {queue.open:,} of {queue.tasks:,} tasks are open; {queue.waiting:,} are queued{lasts}."),
         ("Audit", f"{queue.audit_served:,} blind tasks answered, {queue.audit_complete:,} of them by two people."),

@@ -63,9 +63,3 @@ def figure(estimate: "Estimate", *, percent: bool = True) -> str:
 
     span = interval(estimate, percent)
     return number(estimate.value, percent) + (f" ({span})" if span else "")
-
-
-def print_json(report: object) -> None:
-    import msgspec
-
-    typer.echo(msgspec.json.format(msgspec.json.encode(report)))

@@ -34,10 +34,14 @@ class ProjectState(Struct, frozen=True, kw_only=True):
 class ReportState(Struct, frozen=True, kw_only=True):
     revision: int = -1
     time: float = 0
+    prepared: int = -1
+    """The revision that the dashboard shows. `revision` and `time` are the panel's."""
+    prepared_at: float = 0
     effort: float = 0
     """Seconds of processor time."""
     url: str | None = None
     summary: str | None = None
+    next_step: str | None = None
     names: dict[int, str] = {}
     pseudonyms: dict[int, str] = {}
     failure: str | None = None

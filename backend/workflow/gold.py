@@ -164,8 +164,8 @@ def _make_up(found: Gold) -> str:
         (found.answered - len(found.items) - found.disputed, "with one answer so far"),
     )
     return (
-        f"The gold set has {counted(len(found.items), 'task')}. The model is tested on every answered audit task, "
-        f"and learns from none: {', '.join(f'{size:,} {kind}' for size, kind in parts if size)}."
+        f"The gold set has {counted(len(found.items), 'task')}. The model learns from no audit task, and is tested on "
+        f"every answered one: {', '.join(f'{size:,} {kind}' for size, kind in parts if size)}."
     )
 
 
