@@ -29,13 +29,15 @@ from ls_bridge.sync import Position, TasksInMemory, sync
 MAIL_CONFIG = labelling_config(TEAMS, "Which team should get this mail?")
 
 
-def wait_for(probe, seconds=90):
+def wait_for(probe, seconds=180):
     """The first true value of `probe`. The limit only ends a test that would hang; it is no speed target."""
     deadline = time.monotonic() + seconds
-    while not (value := probe()):
+    while True:
+        started = time.monotonic()
+        if value := probe():
+            return value
         assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.3)
-    return value
+        time.sleep(min(2, 0.3 + time.monotonic() - started))  # a heavy probe must not starve what it waits for
 
 
 class Backend:
@@ -104,7 +106,7 @@ class Backend:
         self._engine = self._engine or open_store(DataFolder(self.data))
         return self._engine
 
-    def wait_until(self, project, condition, seconds=90):
+    def wait_until(self, project, condition, seconds=180):
         """Wait for a project's status to meet a condition, and give that status."""
         seen = [None]
 

@@ -49,6 +49,7 @@ def test_the_whole_loop(lead_page, lead, ls_url, client, backend, account, tmp_p
     page.get_by_text("Validate and Save").click()
     expect(page.get_by_text("Connected", exact=True)).to_be_visible()
     backend.wait_until(project, lambda status: is_ranking(status) and status.queue.waiting == 150)
+    backend.wait_for_a_round(project)
     first_order = queue(client, project)
 
     def submit():

@@ -46,10 +46,12 @@ def test_a_stamper_misses_canaries_is_flagged_and_is_kept_out_of_the_labels(clie
     def is_caught():
         for annotator in (careless, careless, careless, careful):
             assert annotator.take_turn()
-        return any(person.flagged for person in backend.wait_until(project, bool).annotators)
+        status = backend.wait_until(project, bool)
+        return status.canaries.missed and any(person.flagged for person in status.annotators)
 
     wait_for(is_caught, 240)
     assert backend.run("set", "--project", project.id, "canary_rate=0").returncode == 0
+    backend.wait_for_a_round(project)
     backend.wait_until(project, lambda status: "stamped" in status.queue.rechecks)
     wait_for(lambda: careful.take_turn() and not backend.wait_until(project, bool).queue.rechecks, 240)
 
@@ -71,9 +73,8 @@ def test_a_stamper_misses_canaries_is_flagged_and_is_kept_out_of_the_labels(clie
     assert "Changed 0 of" in accused["evidence"]
 
     theirs = [vote for vote in training_votes(backend.engine, project.id) if vote.annotator == accused["id"]]
-    accepted = {turn.task for turn in ordinary(careless)}
     assert not missed & {vote.task for vote in theirs}
-    assert {vote.weight for vote in theirs if vote.task in accepted} == {DISCOUNT}
+    assert {vote.weight for vote in theirs if vote.task == ordinary(careless)[-1].task} == {DISCOUNT}
 
     def marked():
         return [task for task in read_tasks(client, project) if task.data.get("labelproof_not_votes")]

@@ -95,7 +95,7 @@ def test_a_full_task_that_label_studio_left_open_is_finished(client, backend, ac
 
 
 def test_a_lone_annotator_finishes_and_a_newcomer_reopens_the_audit_until_they_leave(client, own_backend, account):
-    with own_backend(settings="[defaults]\nactive_minutes = 0.3") as backend:
+    with own_backend(settings="[defaults]\nactive_minutes = 0.5") as backend:
         project, mails = connected(client, backend, 50)
         first, newcomer = simulated_team([account(0), account(1)], project, mails, slip_rate=0)
         held = newcomer.next_task()

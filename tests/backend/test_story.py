@@ -4,6 +4,7 @@ import csv
 import re
 import threading
 
+import httpx
 from playwright.sync_api import expect
 
 from backend.demo.annotators import SimulatedAnnotator, work_together
@@ -64,12 +65,13 @@ def test_from_a_failed_pilot_to_a_clean_export(client, backend, account, lead_pa
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def wait_for_next_step(action):
-        def is_next():
-            dashboard.goto(f"{backend.url}/dashboard/projects/{project.id}")
-            return any(f"Next: {action}" in text for text in dashboard.locator(".lp-next").all_inner_texts())
+    def wait_for_text(text):
+        address = f"{backend.url}/dashboard/projects/{project.id}"
+        wait_for(lambda: text in httpx.get(address, auth=tuple(login.values()), trust_env=False).text)
+        dashboard.goto(address)
 
-        wait_for(is_next, 180)
+    def wait_for_next_step(action):
+        wait_for_text(f"Next: {action}")
 
     def answer_the_pilot(number):
         chosen = {task.id for task in read_tasks(client, project) if pilot_round(task) == number}
@@ -136,11 +138,7 @@ def test_from_a_failed_pilot_to_a_clean_export(client, backend, account, lead_pa
     with lead_page.expect_response(lambda reply: reply.request.method == "POST" and "/annotations" in reply.url):
         lead_page.get_by_role("button", name=re.compile("^submit", re.IGNORECASE)).first.click()
 
-    def is_settled():
-        dashboard.reload()
-        return "has settled 1 task" in dashboard.locator("#adjudication").inner_text()
-
-    wait_for(is_settled)
+    wait_for_text("has settled 1 task")
     dashboard.screenshot(path=tmp_path / "done.png", full_page=True)
     with dashboard.expect_download() as download:
         dashboard.get_by_role("button", name="Download").click()

@@ -38,7 +38,7 @@ def test_a_verdict_settles_training_and_is_no_vote(stored):
 
 
 def test_a_reviewer_who_is_served_a_task_votes_like_anyone(stored):
-    stored.put(stored.task([(1, "Refunds"), (REVIEWER, "Delivery")], lane="audit", suggested="Refunds"))
+    stored.put(stored.task([(1, "Refunds"), (REVIEWER, "Delivery")], lane="audit", suggested="Refunds", overlap=2))
     stored.put(stored.task([(REVIEWER, "Account")]))
     assert [(len(ballot.weights), ballot.verdict) for ballot in ballots(stored.desk.mirror)] == [(2, None), (1, None)]
 
