@@ -1,16 +1,16 @@
 """A single-choice classifier that learns from the labels' names, from answers, and from the unlabelled pool."""
 
-import io
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import special
 
 from active_learning.calibration import Probabilities, fit_sharpness, to_probabilities
 from active_learning.examples import Examples
-from active_learning.features import MARKS, Features, Vectors, unit_length
+from active_learning.features import Features, Vectors, unit_length
 from active_learning.ridge import Matrix, Ridge, best_mix, solve
+from active_learning.uncertainty import Measure, Uncertainty
 
 __all__ = ["Classifier", "Examples", "Probabilities", "fit", "held_out_probabilities"]
 
@@ -40,25 +40,14 @@ class Classifier:
     sharpness: float
 
     def probabilities(self, features: Features) -> Probabilities:
-        return to_probabilities(self.ridge.predict(_centred(features, self.centre)), self.sharpness)
+        return to_probabilities(self.ridge.predict(centred(features, self.centre)), self.sharpness)
 
     def directions(self, features: Features) -> Vectors:
         """The items' vectors as seen from the middle of the pool, where likeness shows best."""
-        return _centred(features, self.centre).vectors
+        return centred(features, self.centre).vectors
 
-    def to_bytes(self) -> bytes:
-        ridge, marks = self.ridge, self.ridge.support.marks
-        buffer = io.BytesIO()
-        arrays = ridge.support.vectors, marks.data, marks.indices, marks.indptr, ridge.on_vectors, ridge.on_marks
-        np.savez(buffer, self.centre, self.sharpness, *arrays, ridge.constant)
-        return buffer.getvalue()
-
-    @classmethod
-    def from_bytes(cls, stored: bytes) -> "Classifier":
-        with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
-            centre, sharpness, vectors, values, marks, starts, *weights = arrays.values()
-        support = Features(vectors, sparse.csr_array((values, marks, starts), shape=(len(vectors), MARKS)))
-        return cls(centre, Ridge(support, *weights), float(sharpness))
+    def doubts(self, features: Features, measure: Measure) -> Uncertainty:
+        return measure(self.probabilities(features))
 
 
 def fit(
@@ -103,8 +92,8 @@ class _Lesson:
     def __init__(self, names: Features, examples: Examples, pool: Features | None, weak: Examples | None) -> None:
         self._labels = len(names)
         typical = pool or (weak.features if weak else names + examples.features)
-        self.centre = typical.vectors.sum(axis=0) / np.float32(len(typical) + _CENTRE_SHRINKAGE)
-        self.pool = _centred(pool, self.centre) if pool else None
+        self.centre = centre_of(typical)
+        self.pool = centred(pool, self.centre) if pool else None
         self._rows = self._rows_of(names, examples, _NOISE)
         self._mix = best_mix(*self._rows, given=self._labels)
         self._weak = None
@@ -146,9 +135,9 @@ class _Lesson:
 
     def _rows_of(self, names: Features, examples: Examples, least_noise: float) -> tuple[Features, Matrix, Matrix]:
         targets = np.concatenate([np.eye(self._labels), examples.targets]) - 1 / self._labels
-        noise = least_noise + _NOISE_OF_DOUBT * (1 / np.clip(examples.weights, 1e-4, 1) - 1)
+        noise = noise_of(examples.weights, least_noise)
         return (
-            _centred(names + examples.features, self.centre),
+            centred(names + examples.features, self.centre),
             targets.astype(np.float32),
             np.append(np.full(self._labels, _NAME_NOISE), noise).astype(np.float32),
         )
@@ -170,5 +159,14 @@ def _lead(scores: Matrix) -> NDArray[np.float32]:
     return lead
 
 
-def _centred(features: Features, centre: Vectors) -> Features:
+def noise_of(weights: Matrix, least: float = _NOISE) -> Matrix:
+    return (least + _NOISE_OF_DOUBT * (1 / np.clip(weights, 1e-4, 1) - 1)).astype(np.float32)
+
+
+def centre_of(typical: Features) -> Vectors:
+    centre: Vectors = typical.vectors.sum(axis=0) / np.float32(len(typical) + _CENTRE_SHRINKAGE)
+    return centre
+
+
+def centred(features: Features, centre: Vectors) -> Features:
     return replace(features, vectors=unit_length(features.vectors - centre))

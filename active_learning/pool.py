@@ -1,6 +1,8 @@
 """A project's items, and the two steps of the loop on them. The backend and the simulation both go through here."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,16 +10,17 @@ from numpy.typing import NDArray
 from active_learning.calibration import Probabilities
 from active_learning.classifier import Classifier, fit
 from active_learning.examples import Examples
-from active_learning.features import Features, Packed, unpack
+from active_learning.features import Features, Packed, Vectors, unpack
 from active_learning.lanes import Lane, lane_of
 from active_learning.selection import Contents, cover, select, shortlist
-from active_learning.uncertainty import MEASURES, Uncertainty
+from active_learning.uncertainty import MEASURES, Measure, Uncertainty
 
 STRUCTURE_SAMPLE = 4000
 """So many items show the learner what the pool is like."""
 _MOST_CANDIDATES = 20_000
 _MOST_KNOWN = 4000
 _SCORING_STEP = 4096
+_SHARE_OF_FIRST = 0.25  # they are seldom what this model needs, and whole batches of them set it back
 _YOUNG_BELOW = 50
 _YOUNG_RETRAIN_EVERY = 5
 _GROWTH_WORTH_A_FIT = 200
@@ -34,6 +37,14 @@ def retrain_after(answers: int, retrain_every: int) -> int:
     return max(retrain_every, answers // _GROWTH_WORTH_A_FIT)
 
 
+class Judge(Protocol):
+    """What choosing needs of a model."""
+
+    def doubts(self, features: Features, measure: Measure) -> Uncertainty: ...
+
+    def directions(self, features: Features) -> Vectors: ...
+
+
 class Pool:
     """Items are known by their content. However many there are, a step reads a bounded sample of them."""
 
@@ -43,34 +54,40 @@ class Pool:
         self._measure = MEASURES[uncertainty]
         self._random_share = random_share
         self._audit_share = audit_share
-        self._judged_by: Classifier | None = None
+        self._judged_by: Judge | None = None
         self._doubts: dict[int, float] = {}
 
     def features(self, contents: Iterable[int]) -> Features:
         return unpack([self.items[content] for content in contents], self.names.vectors.shape[1])
 
-    def train(self, examples: Examples, weak: Examples | None = None) -> Classifier:
+    def structure(self) -> Features:
+        """A sample that shows a model what the items are like."""
         contents = np.fromiter(self.items, dtype=np.int64, count=len(self.items))
         # Not even the texts of the audit lane shape the model.
-        sample = filter(self._may_teach, contents[_sample(contents, 2 * STRUCTURE_SAMPLE, 0)].tolist())
-        return fit(self.names, examples, pool=self.features(list(sample)[:STRUCTURE_SAMPLE]), weak=weak)
+        sample = filter(self.may_teach, contents[_sample(contents, 2 * STRUCTURE_SAMPLE, 0)].tolist())
+        return self.features(list(sample)[:STRUCTURE_SAMPLE])
+
+    def train(self, examples: Examples, weak: Examples | None = None) -> Classifier:
+        return fit(self.names, examples, pool=self.structure(), weak=weak)
 
     def probabilities(self, classifier: Classifier, contents: Sequence[int]) -> Probabilities:
         return self._in_steps(classifier.probabilities, contents)
 
     def most_useful(
         self,
-        classifier: Classifier,
+        classifier: Judge,
         contents: Sequence[int],
         in_random_lane: Sequence[bool],
         known: Sequence[int],
         *,
         size: int,
         seed: int,
+        first: Collection[int] = (),
     ) -> list[int]:
         """The places in `contents` of the items to label next. `known` contents are answered or queued already.
 
         A large pool is sampled by `seed`, so calls with one classifier and one seed score it only once.
+        The most useful of the `first` contents open each batch.
         """
         rng = np.random.default_rng([seed, len(known)])
         seen = np.unique(np.array(known, dtype=np.int64))
@@ -79,13 +96,20 @@ class Pool:
             places = _sample(candidates, max(size, _MOST_CANDIDATES), seed)
             doubts = self._uncertainty(classifier, candidates[places].tolist())
             few = shortlist(doubts, size, rng)
-            some = filter(self._may_teach, seen[_sample(seen, _MOST_KNOWN, 0)].tolist())
+            some = filter(self.may_teach, seen[_sample(seen, _MOST_KNOWN, 0)].tolist())
             near = [content for content in some if content in self.items]
             vectors = classifier.directions(self.features(candidates[places[few]].tolist()))
             return places[few[cover(doubts[few], vectors, classifier.directions(self.features(near)), size)]]
 
+        def best_with_first(candidates: Contents, size: int) -> NDArray[np.intp]:
+            wanted = np.flatnonzero(np.isin(candidates, list(first)))
+            if not len(wanted):
+                return best(candidates, size)
+            front, rest = wanted[best(candidates[wanted], math.ceil(size * _SHARE_OF_FIRST))], best(candidates, size)
+            return np.append(front, rest[~np.isin(rest, front)])[:size]
+
         chosen = select(
-            best,
+            best_with_first,
             np.array(contents, dtype=np.int64),
             np.array(in_random_lane, dtype=bool),
             size=size,
@@ -95,11 +119,11 @@ class Pool:
         )
         return [int(place) for place in chosen]
 
-    def _uncertainty(self, classifier: Classifier, contents: list[int]) -> Uncertainty:
+    def _uncertainty(self, classifier: Judge, contents: list[int]) -> Uncertainty:
         if classifier is not self._judged_by:
             self._judged_by, self._doubts = classifier, {}
         new = [content for content in contents if content not in self._doubts]
-        doubts = self._in_steps(lambda features: self._measure(classifier.probabilities(features)), new)
+        doubts = self._in_steps(lambda features: classifier.doubts(features, self._measure), new)
         self._doubts.update(zip(new, doubts.tolist(), strict=True))
         return np.array([self._doubts[content] for content in contents], dtype=np.float32)
 
@@ -109,7 +133,7 @@ class Pool:
         starts = range(0, max(len(contents), 1), _SCORING_STEP)
         return np.concatenate([judge(self.features(contents[start : start + _SCORING_STEP])) for start in starts])
 
-    def _may_teach(self, content: int) -> bool:
+    def may_teach(self, content: int) -> bool:
         return lane_of(content, audit_share=self._audit_share, random_share=0) is not Lane.AUDIT
 
 

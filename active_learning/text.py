@@ -13,7 +13,7 @@ from active_learning.features import SECOND_KIND, Packed, Vectors, pack, unit_le
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _PIECES = 8
-_CHARACTERS_FOR_WORDS = 16_000
+LONGEST_READ = 16_000
 _CHARACTERS_FOR_PARTS = 1200
 _FIRST_UNSPACED_LETTER = "\u0e00"  # Thai; then Khmer, Chinese and Japanese, whose words are short and run together
 _HASHED_WIDTH = 512
@@ -43,7 +43,7 @@ def describe(encoder: Encoder, texts: Sequence[str]) -> list[Packed]:
 
 def ngrams(text: str) -> set[int]:
     """Marks for words, for pairs of words (the first word pairs with the start), and for parts of words."""
-    words = _TOKEN.findall(excerpt(text, _CHARACTERS_FOR_WORDS).casefold())
+    words = _TOKEN.findall(excerpt(text, LONGEST_READ).casefold())
     marks = {_hash(gram) for gram in {*words, *map(" ".join, pairwise(["", *words]))}}
     return marks.union(*map(_parts, excerpt(text, _CHARACTERS_FOR_PARTS).casefold().split()))
 

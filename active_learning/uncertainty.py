@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from active_learning.calibration import Probabilities
 
 Uncertainty = NDArray[np.float32]
+Measure = Callable[[Probabilities], Uncertainty]
 
 
 def margin(probabilities: Probabilities) -> Uncertainty:
@@ -36,7 +37,7 @@ def least_confidence(probabilities: Probabilities) -> Uncertainty:
     return unsure
 
 
-MEASURES: dict[str, Callable[[Probabilities], Uncertainty]] = {
+MEASURES: dict[str, Measure] = {
     "margin": margin,
     "entropy": entropy,
     "least_confidence": least_confidence,

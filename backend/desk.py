@@ -12,6 +12,7 @@ from backend.question import Question, find_question
 from backend.settings import Choices, ProjectSettings, Settings
 from backend.store.mirror import Mirror
 from backend.store.projects import StoredProject, known_project, load_project
+from ls_bridge.config import Control
 from ls_bridge.records import Project
 
 
@@ -30,11 +31,15 @@ class Desk:
     def open(cls, engine: Engine, service: Settings, project_id: int) -> Self:
         project, stored = known_project(engine, project_id), load_project(engine, project_id)
         settings = service.of_project(project_id)
-        question, _ = find_question(project.label_config or "")
+        choices = load_choices(engine, project, settings)
+        question, _ = find_question(project.label_config or "", choices.unclear_label)
         mirror = Mirror(engine, project, question, settings, stored.state.reviewers.values())
-        return cls(
-            engine, service, settings, project, stored, load_choices(engine, project, settings), question, mirror
-        )
+        return cls(engine, service, settings, project, stored, choices, question, mirror)
+
+    @property
+    def control(self) -> Control | None:
+        """The single-choice control that the model answers, if it answers one."""
+        return self.question.control if self.question else None
 
     @property
     def folder(self) -> DataFolder:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from agreement.wording import listed
 from backend.adoption import our_connection, our_webhooks
 from backend.data_folder import DataFolder
 from backend.question import find_question
@@ -59,10 +60,11 @@ def examine(client: Client, settings: Settings, project_id: int) -> Iterator[Fin
         return
     yield Finding("Label Studio and token", True, f'{client.url} shows us "{project.title}".')
     question, notes = find_question(project.label_config or "")
+    names = [f'"{kind.control.name}"' for kind in question.kinds] if question else []
     yield Finding(
         "Labelling config",
         question is not None,
-        f'Suggestions are for "{question.control.name}".' if question else " ".join(notes),
+        " ".join([f"Suggestions are for {listed(names)}."] * bool(names) + list(notes)),
     )
     yield from examine_route(client, project_id, find_route(settings, connection))
     yield _connection(connection)

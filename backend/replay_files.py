@@ -12,7 +12,7 @@ from agreement.files.cells import usual_spellings
 from agreement.files.reader import blaming
 from agreement.wording import counted, listed
 from backend.question import find_question
-from backend.weak.file_texts import read_file
+from backend.text_files import read_labelled
 from ls_bridge.config import Choice
 from ls_bridge.errors import InputError
 
@@ -53,11 +53,9 @@ def read_trial(pool: Path, test: Path, config: Path | None, text_column: str | N
 
 
 def _rows(path: Path, text_column: str | None, label_column: str | None, notes: list[str]) -> list[tuple[str, str]]:
-    texts = read_file(path, text_column=text_column, label_column=label_column)
-    rows = [(row.text, texts.choices[row.label].label) for row in texts.rows if row.label is not None]
-    if not rows:
-        raise InputError(f"{path}: It holds no labels. Add a column named 'label', or name one with --label-column.")
-    if unlabelled := len(texts.rows) - len(rows):
+    read = read_labelled(path, text_column, label_column)
+    rows = [(text, label) for text, label in read if label]
+    if unlabelled := len(read) - len(rows):
         notes.append(f"Left out of {path}: {counted(unlabelled, 'text')} without a label.")
     return rows
 
@@ -65,6 +63,6 @@ def _rows(path: Path, text_column: str | None, label_column: str | None, notes: 
 def _choices(config: Path) -> list[Choice]:
     with blaming(str(config)):
         question, reasons = find_question(grid.decode(grid.read_bytes(config)))
-        if question is None:
-            raise InputError(" ".join(reasons))
+        if question is None or question.control is None:
+            raise InputError(" ".join(["A simulation needs a single-choice Choices about a text.", *reasons]))
     return list(question.control.choices)

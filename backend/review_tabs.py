@@ -175,9 +175,9 @@ def _disagreements(disputes: Sequence[Dispute]) -> Iterator[_Row]:
 
 
 def _likely_errors(mirror: Mirror) -> Iterator[_Row]:
-    project, question = mirror.project, mirror.rows.question
+    project, control = mirror.project, mirror.rows.main_control
     found = load_snapshot(mirror.engine, project.id, LabelErrors)
-    if found is None or question is None:
+    if found is None or control is None:
         return
     suspects = found.body.suspects[:_MOST_SUSPECTS]
     query = (
@@ -189,7 +189,7 @@ def _likely_errors(mirror: Mirror) -> Iterator[_Row]:
     )
     with mirror.engine.connect() as connection:
         annotation = dict(connection.execute(query).all())
-    caption = {choice.label: choice.caption for choice in question.control.choices}
+    caption = {choice.label: choice.caption for choice in control.choices}
     for suspect in (one for one in suspects if one.task in annotation):
         # Coarse steps spare most writes after a retraining. Sorted backwards as text, the test set comes first.
         suspicion = f"{'test set' if suspect.is_test else 'other'}: {round(suspect.confidence * 20) / 20:.2f}"

@@ -21,6 +21,7 @@ from backend.choices import load_choices
 from backend.connecting import disconnect
 from backend.data_folder import DataFolder
 from backend.learner import Learner
+from backend.links import Links
 from backend.oversight.canaries import withdraw_canaries
 from backend.question import Question, find_question
 from backend.queue.feeder import Feeder
@@ -31,11 +32,13 @@ from backend.settings import Choices, Settings
 from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.projects import ProjectState, forget_project, load_project, save_state
+from backend.weak.tutors import Tutors
 from backend.web.access import Access
 from backend.workflow.pilot import is_running, pad_with_blank_rows
 from backend.workflow.versions import read_project
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError, NotFoundError
+from ls_bridge.fetching import Fetcher
 from ls_bridge.records import UNCERTAINTY_SAMPLING, Project
 from ls_bridge.sync import Position, sync
 
@@ -47,6 +50,7 @@ _PAUSE_AFTER_FAILURE = 5
 _SYNC_SECONDS = 1
 _ENCODING_SECONDS = 1.5
 _HURRIED_ENCODING_SECONDS = 0.3
+_FIRST_WAIT_SECONDS = 0.5  # for linked texts and for rules, so that the first suggestions have them
 _LEAD_CHOSE_SAMPLING = (
     "Tasks are not ranked, because sampling was set to sequential. "
     "To rank them again, choose Random sampling under Settings → General; labelproof takes it from there."
@@ -66,6 +70,20 @@ class Workplace:
     encoder: Encoder
 
 
+@dataclass(frozen=True, slots=True)
+class _Learning:
+    """The parts of a project that gets suggestions."""
+
+    learner: Learner
+    feeder: Feeder
+    tutors: Tutors
+    links: Links | None
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.tutors.problems, *filter(None, [self.links.problem if self.links else None])]
+
+
 class Rounds:
     """Runs one project's rounds, and keeps its caches between them."""
 
@@ -78,7 +96,7 @@ class Rounds:
         self._mirror: Mirror | None = None
         self._aftercare: Aftercare | None = None
         self._reviewers: tuple[str, ...] | None = None
-        self._learning: tuple[Learner, Feeder] | None = None
+        self._learning: _Learning | None = None
 
     def run(self, *, check: bool = False, retrain: bool = False) -> bool:
         """Do a round, and tell whether work is left. A failure goes to `status`, and polling tries again."""
@@ -107,6 +125,7 @@ class Rounds:
     def park(self) -> None:
         """Stop ranking, since nobody will refill the queue until the next start."""
         with self._place.folder.project_lock(self._id):
+            self._stop_learning()
             self._state = load_project(self._place.engine, self._id).state
             self._update(stopped=True)
             save_state(self._place.engine, self._id, self._state)
@@ -120,15 +139,17 @@ class Rounds:
             self._check()
         project = self._state.project
         if project is None or not self._state.connected:
-            self._mirror = self._learning = None
+            self._mirror = None
+            self._stop_learning()
             return False
-        question, notes = find_question(project.label_config or "")
         choices = load_choices(self._place.engine, project, self._settings)
+        question, notes = find_question(project.label_config or "", choices.unclear_label)
         unknown = self._find_reviewers(choices)
         mirror, aftercare = self._mirror_of(project, question)
         self._sync(mirror, verify=check)
         is_caring = aftercare.run(choices)
-        problems = filter(None, [self._place.source.problem, aftercare.problem, unknown])
+        problems = [*filter(None, [self._place.source.problem, aftercare.problem, unknown])]
+        problems += self._learning.problems if self._learning else []
         self._update(stopped=False, encoder=self._place.source.name, notes=(*notes, *problems))
 
         changes = Changes(self._place.engine, project.uid)
@@ -145,15 +166,18 @@ class Rounds:
             return is_caring or not self._state.position.is_whole
 
         is_first = self._learning is None
-        if self._learning is None:
-            learner = Learner(mirror, question, self._settings, self._place.encoder, self._place.source.key)
-            self._learning = learner, Feeder(self._place.client, mirror, learner, self._settings)
-        learner, feeder = self._learning
+        learning = self._learning = self._learning or self._start_learning(mirror, question)
+        learner, feeder, tutors, links = learning.learner, learning.feeder, learning.tutors, learning.links
+        told, edition, patience = learning.problems, tutors.edition, _FIRST_WAIT_SECONDS if is_first else 0
+        is_fetching = links is not None and links.work(patience, is_encoded=learner.is_encoded)
         # A new head must not wait for the backlog, so most encoding comes last.
         unencoded = learner.encode_some(_ENCODING_SECONDS if is_first else 0)
-        is_complete = self._state.position.is_whole and not unencoded
+        is_read = self._state.position.is_whole and not is_fetching
+        is_complete = is_read and not unencoded
+        is_voting = tutors.work(learner.pool, is_whole=is_read, seconds=patience)
+        self._update(notes=(*(note for note in self._state.notes if note not in told), *learning.problems))
         model = learner.current_model(retrain=retrain)
-        if retrain:
+        if retrain or tutors.edition != edition or (links and links.has_mended):
             feeder.refresh_soon()
         wants_rows = is_serving and feeder.feed(
             model, team, overlaps, canary_rate=choices.canary_rate, is_complete=is_complete
@@ -162,7 +186,22 @@ class Rounds:
             self._steer(mirror, team, changes)
         if unencoded:
             learner.encode_some(_HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS)
-        return wants_rows or is_caring or not is_complete
+        return wants_rows or is_caring or is_voting or not is_complete
+
+    def _start_learning(self, mirror: Mirror, question: Question) -> _Learning:
+        place, client = self._place, self._place.client
+        tutors = Tutors(mirror, question, place.settings, self._settings)
+        learner = Learner(mirror, question, self._settings, place.encoder, place.source.key, tutors)
+        fetcher = Fetcher(client.url, client.login, self._id, place.settings.allowed_hosts)
+        links = Links(mirror, question, fetcher) if question.has_links else None
+        return _Learning(learner, Feeder(client, mirror, learner, self._settings), tutors, links)
+
+    def _stop_learning(self) -> None:
+        if self._learning:
+            self._learning.tutors.close()
+            if self._learning.links:
+                self._learning.links.close()
+        self._learning = None
 
     def _serve_without_suggestions(self, mirror: Mirror, team: Team, overlaps: Overlaps, changes: Changes) -> bool:
         """Tasks are ranked only for as long as a pilot has to come first."""
@@ -224,12 +263,11 @@ class Rounds:
     def _mirror_of(self, project: Project, question: Question | None) -> tuple[Mirror, Aftercare]:
         """The kept mirror, or a new one if the tasks must be read in a new way."""
         reviewers = sorted(self._state.reviewers.values())
-        under = repr((project.label_config, self._settings.audit_share, self._settings.random_share, reviewers))
+        basis = question.basis("") if question else None
+        under = repr((project.label_config, basis, self._settings.audit_share, self._settings.random_share, reviewers))
         if self._mirror is None or self._aftercare is None or under != self._state.derived_under:
-            self._mirror, self._learning = (
-                Mirror(self._place.engine, project, question, self._settings, reviewers),
-                None,
-            )
+            self._stop_learning()
+            self._mirror = Mirror(self._place.engine, project, question, self._settings, reviewers)
             self._aftercare = Aftercare(self._place.client, self._mirror)
         if under != self._state.derived_under:
             self._mirror.derive_again()

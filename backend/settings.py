@@ -72,6 +72,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     llm_url: str = ""
     llm_timeout: Annotated[float, Meta(gt=0, le=3600)] = 60
     llm_at_once: Annotated[int, Meta(ge=1, le=64)] = 4
+    allowed_hosts: tuple[str, ...] = ()
     defaults: ProjectSettings = ProjectSettings()
     project: dict[int, ProjectSettings] = {}
 
@@ -113,6 +114,8 @@ def load_settings(**flags: object) -> Settings:
         _check_address("The backend's address", settings.backend_url)
     if settings.llm_url:
         _check_address("`llm_url`", settings.llm_url)
+    if wrong := next((host for host in settings.allowed_hosts if "/" in host or "*" in host), None):
+        raise InputError(f'`allowed_hosts` lists hosts, such as "files.internal" or "10.0.0.5:9000", not {wrong!r}.')
     return settings
 
 

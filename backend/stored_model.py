@@ -10,7 +10,10 @@ from active_learning.text import describe
 from backend.desk import Desk
 from backend.question import find_question
 from backend.store import models
+from backend.suggest import Proposal, propose
+from backend.workflow.final_labels import FinalAnswer
 from ls_bridge.errors import InputError
+from ls_bridge.results import answer, keyed
 
 _STEP = 500
 
@@ -37,22 +40,28 @@ class StoredModel:
                 or "The stored model was trained for another labelling config or encoder. "
                 "Run `labelproof serve` until it has trained a new one."
             )
-        self._desk, self._classifier = desk, model.classifier
+        self._desk, self._heads = desk, model.heads
         self.question, self.number, self.tasks = desk.question, model.number, facts.tasks
 
-    def predict(self, texts: Sequence[str]) -> Iterator[tuple[str, float]]:
-        """The likeliest label of each text, and its probability."""
-        labels = self.question.control.labels
+    def predict(self, texts: Sequence[str], contents: Sequence[int] | None = None) -> Iterator[Proposal | None]:
+        """None for an empty text. With `contents`, a stored vector may stand in for one."""
+        known = list(map(content_of, texts)) if contents is None else contents
         for start in range(0, len(texts), _STEP):
-            step = texts[start : start + _STEP]
-            contents = list(map(content_of, step))
-            vectors = dict(models.load_vectors(self._desk.engine, self._desk.project.id, self._source.key, contents))
-            if new := {content: text for content, text in zip(contents, step, strict=True) if content not in vectors}:
+            step, keys = texts[start : start + _STEP], known[start : start + _STEP]
+            vectors = dict(models.load_vectors(self._desk.engine, self._desk.project.id, self._source.key, keys))
+            if new := {key: text for key, text in zip(keys, step, strict=True) if text and key not in vectors}:
                 vectors.update(zip(new, describe(self._encoder, list(new.values())), strict=True))
-            chances = self._classifier.probabilities(unpack([vectors[content] for content in contents]))
-            yield from zip(
-                (labels[place] for place in chances.argmax(axis=1)), chances.max(axis=1).tolist(), strict=True
-            )
+            found = propose(self.question, self._heads, unpack(list(vectors.values()))) if vectors else []
+            yield from map(dict(zip(vectors, found, strict=True)).get, keys)
+
+    def answers(self, proposal: Proposal, key: str) -> dict[str, FinalAnswer]:
+        """By control, for those that the model answers. Result ids start with `key`."""
+        result, found = keyed(proposal.result, key), {}
+        for control in (kind.control for kind in self.question.kinds if kind.control.name in proposal.guesses):
+            guess = proposal.guesses[control.name]
+            items = [item for item in result if item["from_name"] == control.name and guess.values]
+            found[control.name] = FinalAnswer(answer(items, control) or frozenset[str](), items, round(guess.chance, 4))
+        return found
 
     @cached_property
     def _encoder(self) -> Encoder:

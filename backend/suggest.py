@@ -1,13 +1,44 @@
-"""Turning a model's view of a task into a suggestion."""
+"""Turning a model's view of a task into one suggestion for all its controls."""
 
-from active_learning.features import Packed, unpack
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from active_learning.features import Features, Packed, unpack
+from active_learning.heads import Heads
 from active_learning.lanes import Lane
+from backend.kinds.base import Guess
 from backend.question import Question, Reading
 from backend.store.ledger import Suggestion, new_key
 from backend.store.models import Model
-from ls_bridge.results import choice_item
+from ls_bridge.records import ResultItem
+from ls_bridge.results import is_visible, keyed, result_item
 
-_SMALLEST_RECORDED = 0.0005
+_USUALLY_ANSWERED = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A model's answers for one task."""
+
+    result: list[ResultItem]
+    """Without ids, and never empty."""
+    guesses: dict[str, Guess]
+    """For the controls that the result leaves in view."""
+
+    @property
+    def confidence(self) -> float:
+        """That the whole result is left as it is. Answering a control that it leaves open is no edit."""
+        filled = [guess for guess in self.guesses.values() if guess.values] or self.guesses.values()
+        return math.prod(guess.chance for guess in filled) if self.guesses else 0
+
+    @property
+    def faults(self) -> list[tuple[str, Guess]]:
+        return [(name, guess.fault) for name, guess in self.guesses.items() if guess.fault]
+
+
+def propose(question: Question, heads: Heads, features: Features) -> list[Proposal]:
+    return [_composed(question, guesses) for guesses in _guesses(question, heads, features)]
 
 
 def suggest(
@@ -19,24 +50,55 @@ def suggest(
     project_uid: str,
     task: int,
     score: float,
+    as_canary: bool = False,
 ) -> Suggestion:
-    """The likeliest label. On an audit task it is withheld: only the ledger has it."""
-    probabilities = model.classifier.probabilities(unpack([vector]))[0]
-    labels = question.control.labels
-    key = new_key()
+    """The likeliest answers. On an audit task they are withheld: only the ledger has them."""
+    [guesses] = _guesses(question, model.heads, unpack([vector]))
+    honest = shown = _composed(question, guesses)
+    if as_canary and (faults := honest.faults):
+        name, fault = faults[reading.content % len(faults)]
+        shown = _composed(question, guesses | {name: fault})
+    key, is_lone = new_key(), len(question.kinds) == 1
     return Suggestion(
         key=key,
         project_uid=project_uid,
         task=task,
         content=reading.content,
-        lane=reading.lane,
+        lane=reading.lane if shown is honest else Lane.CANARY,
         withheld=reading.lane is Lane.AUDIT,
-        result=[choice_item(question.control, labels[probabilities.argmax()], key)],
+        result=keyed(shown.result, key),
+        confidence=round(shown.confidence, 4),
         probabilities={
-            label: round(share, 4)
-            for label, share in zip(labels, probabilities.tolist(), strict=True)
-            if share >= _SMALLEST_RECORDED
+            label if is_lone else f"{name}: {label}": share
+            for name, guess in shown.guesses.items()
+            for label, share in guess.probabilities.items()
         },
+        honest=None if shown is honest else (honest.result, round(honest.confidence, 4)),
         model=model.number,
         score=score,
     )
+
+
+def is_same(result: Sequence[ResultItem], other: Sequence[ResultItem]) -> bool:
+    """Whether two of our results put the same on screen."""
+    these, those = ([(item.get("from_name"), item.get("value")) for item in items] for items in (result, other))
+    return these == those
+
+
+def _guesses(question: Question, heads: Heads, features: Features) -> list[dict[str, Guess]]:
+    columns = {
+        kind.control.name: kind.suggest(head, features)
+        for kind in question.kinds
+        if (head := heads.of.get(kind.control.name)) and head.share >= _USUALLY_ANSWERED
+    }
+    return [{name: column[row] for name, column in columns.items()} for row in range(len(features))]
+
+
+def _composed(question: Question, guesses: Mapping[str, Guess]) -> Proposal:
+    result: list[ResultItem] = []
+    in_view = {}
+    for control in (kind.control for kind in question.kinds):
+        if control.name in guesses and is_visible(control, result):
+            in_view[control.name] = guesses[control.name]
+            result += [result_item(control, value, "") for value in guesses[control.name].values]
+    return Proposal(result or question.blank, in_view)

@@ -38,7 +38,8 @@ def compare_models(stage: Stage, project: Project, train: list[Example], test: l
     """The project's model, beside two that get as many labels, with as many slips, in random order."""
     question, _ = find_question(project.label_config or "")
     assert question is not None
-    labels = question.control.labels
+    assert question.single is not None
+    labels = question.single.labels
     source = find_encoder(Settings().encoder)
     encoder = source.load(threads=2)
     model = load_model(stage.backend.engine, project.id, question.basis(source.key))
@@ -46,10 +47,10 @@ def compare_models(stage: Stage, project: Project, train: list[Example], test: l
     texts, truth = [example.text for example in test], [labels.index(example.labels[0]) for example in test]
     test_vectors, names, pool = (
         unpack(describe(encoder, some))
-        for some in (texts, question.names, [example.text for example in train[:STRUCTURE_SAMPLE]])
+        for some in (texts, question.single.names, [example.text for example in train[:STRUCTURE_SAMPLE]])
     )
     print(f"Accuracy on the {len(test):,} test requests, from {labelled:,} labelled tasks")
-    queue = np.mean(model.classifier.probabilities(test_vectors).argmax(1) == truth)
+    queue = np.mean(question.classifier(model.heads).probabilities(test_vectors).argmax(1) == truth)
     print(f"  labelproof's queue               {queue:.3f}")
     same_learner, stock = [], []
     for seed in range(3):

@@ -16,6 +16,8 @@ import typer
 from active_learning.classifier import Classifier, Examples, held_out_probabilities
 from active_learning.encoders import find_encoder
 from active_learning.features import pack, unit_length, unpack
+from active_learning.heads import Head, Heads
+from active_learning.heads.one_of import OneOf
 from active_learning.pool import Pool
 from active_learning.simulation import Replay
 from active_learning.text import describe, ngrams
@@ -58,7 +60,7 @@ def retraining(replay: Replay, texts: list[str], tasks: int, labels: int, *, wit
     again = timed(lambda: pool.most_useful(models[-1], *candidates, size=60, seed=0))
     held_out = timed(lambda: held_out_probabilities(replay.names, examples))
     accuracy = np.mean(models[-1].probabilities(replay.test).argmax(axis=1) == replay.test_labels)
-    size = len(models[-1].to_bytes()) / 1e6
+    size = len(Heads({"label": Head(OneOf(models[-1]), [])}).to_bytes()) / 1e6
     print(f"; 60 more {again:.2f} s; held out {held_out:.2f} s; model {size:.1f} MB; accuracy {accuracy:.3f}")
 
 

@@ -107,7 +107,8 @@ class Run:
 
 
 def accuracy(model: Model, test: Features, truth: list[int]) -> float:
-    return float(np.mean(model.classifier.probabilities(test).argmax(axis=1) == truth))
+    [head] = model.heads.of.values()
+    return float(np.mean(head.fitted.probabilities(test).argmax(axis=1) == truth))
 
 
 def main(data: Path, budget: int = 1000, seeds: int = 3) -> None:

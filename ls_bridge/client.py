@@ -69,6 +69,12 @@ class Client:
         self._token = token.strip()
         self._latest = threading.local()
 
+    def login(self) -> dict[str, str]:
+        """The headers that carry the token, for a request to this server that the SDK can't make."""
+        headers: dict[str, str] = {}
+        self._send(lambda: headers.update(self._sdk.get_auth_headers()))
+        return headers
+
     def project(self, project_id: int) -> Project:
         try:
             return self._read(Project, lambda: self._sdk.projects.get(project_id))

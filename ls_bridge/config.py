@@ -1,8 +1,8 @@
 """A project's labelling config, parsed into the questions that it asks."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from xml.etree.ElementTree import Element, ParseError
 
@@ -35,6 +35,16 @@ class Shown:
 
 
 @dataclass(frozen=True, slots=True)
+class Condition:
+    """A `visibleWhen`. It has no control if it is about regions, or about any choice at all."""
+
+    control: str | None
+    labels: tuple[str, ...]
+    """Any of these meets it; without any, every choice does."""
+    when_selected: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Control:
     """One question of the config. Tags are in lower case, as in a result's `type`."""
 
@@ -48,6 +58,9 @@ class Control:
     per_region: bool = False
     conditional: bool = False
     max_rating: int | None = None
+    paths: tuple[tuple[Choice, ...], ...] = ()
+    """Each option with those above it, from the top."""
+    conditions: tuple[Condition, ...] = ()
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -64,6 +77,7 @@ class LabellingConfig:
     controls: tuple[Control, ...]
     fields: tuple[str, ...]
     """Every key of the task's data that an object tag displays."""
+    shown: tuple[Shown, ...] = ()
 
 
 @lru_cache(maxsize=256)
@@ -83,15 +97,32 @@ def parse_config(xml: str) -> LabellingConfig:
     objects = {
         attributes["name"]: _shown(element, attributes) for element, attributes in named if "toname" not in attributes
     }
-    conditional = {
-        child for element in root.iter() if "visiblewhen" in _attributes(element) for child in element.iter()
-    }
+    gates: dict[Element, list[dict[str, str]]] = {}
+    for element in root.iter():
+        if "visiblewhen" in (attributes := _attributes(element)):
+            for child in element.iter():
+                gates.setdefault(child, []).append(attributes)
+    asking = [(element, attributes) for element, attributes in named if "toname" in attributes]
+    options = {attributes["name"]: list(map(_choice, _options(element))) for element, attributes in asking}
     controls = tuple(
-        _control(element, attributes, objects, conditional=element in conditional)
-        for element, attributes in named
-        if "toname" in attributes
+        replace(
+            _control(element, attributes, objects, conditional=element in gates),
+            conditions=tuple(filter(None, (_condition(gate, options) for gate in gates.get(element, [])))),
+        )
+        for element, attributes in asking
     )
-    return LabellingConfig(controls, tuple(dict.fromkeys(key for shown in objects.values() for key in shown.fields)))
+    fields = tuple(dict.fromkeys(key for shown in objects.values() for key in shown.fields))
+    return LabellingConfig(controls, fields, tuple(objects.values()))
+
+
+def _condition(gate: Mapping[str, str], options: Mapping[str, list[Choice]]) -> Condition | None:
+    """None for one that holds as a task opens."""
+    when, name = gate["visiblewhen"], gate.get("whentagname")
+    if when == "no-region-selected":
+        return None
+    aliases = {choice.caption: choice.label for choice in options.get(name or "", [])}
+    labels = tuple(aliases.get(value, value) for value in gate.get("whenchoicevalue", "").split(",") if value)
+    return Condition(name if when.startswith("choice-") else None, labels, when != "choice-unselected")
 
 
 def _attributes(element: Element) -> dict[str, str]:
@@ -108,6 +139,7 @@ def _control(
     element: Element, attributes: Mapping[str, str], objects: Mapping[str, Shown], *, conditional: bool
 ) -> Control:
     choices = {choice.label: choice for choice in map(_choice, _options(element)) if choice.label}
+    is_tree = element.tag.lower() == "taxonomy" or _is_on(attributes, "allownested")
     return Control(
         name=attributes["name"],
         tag=element.tag.lower(),
@@ -119,7 +151,17 @@ def _control(
         per_region=_is_on(attributes, "perregion") or _is_on(attributes, "peritem"),
         conditional=conditional,
         max_rating=_max_rating(attributes) if element.tag.lower() == "rating" else None,
+        paths=tuple(dict.fromkeys(_paths(element))) if is_tree else tuple((choice,) for choice in choices.values()),
     )
+
+
+def _paths(control: Element) -> Iterator[tuple[Choice, ...]]:
+    above: dict[Element, tuple[Choice, ...]] = {}
+    for option in _options(control):  # a parent comes before its children
+        path = (*above.get(option, ()), _choice(option))
+        above.update(dict.fromkeys(option.iter(), path))
+        if all(step.label for step in path):
+            yield path
 
 
 def _options(control: Element) -> list[Element]:

@@ -1,7 +1,7 @@
 """Reading answers out of tasks and results, and writing suggestions as results."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ls_bridge.columns import NOT_VOTES, listed_ids
@@ -45,14 +45,28 @@ def chosen_label(items: Iterable[ResultItem], control: Control) -> str | None:
     return None
 
 
+def is_visible(control: Control, items: Sequence[ResultItem]) -> bool:
+    """Whether the editor shows a control beside this result, with no region selected."""
+    for condition in control.conditions:
+        values = (item.get("value") for item in items if item.get("from_name") == condition.control)
+        ticks = [tick for value in values if isinstance(value, dict) for tick in _ticks(value)]
+        is_selected = any(tick in condition.labels for tick in ticks) if condition.labels else bool(ticks)
+        if is_selected != condition.when_selected:
+            return False
+    return True
+
+
+def result_item(control: Control, value: dict[str, Any], item_id: str) -> ResultItem:
+    return {"id": item_id, "from_name": control.name, "to_name": control.to_name, "type": control.tag, "value": value}
+
+
 def choice_item(control: Control, label: str, item_id: str) -> ResultItem:
-    return {
-        "id": item_id,
-        "from_name": control.name,
-        "to_name": control.to_name,
-        "type": "choices",
-        "value": {"choices": [label]},
-    }
+    return result_item(control, {"choices": [label]}, item_id) | {"type": "choices"}
+
+
+def keyed(items: Iterable[ResultItem], key: str) -> list[ResultItem]:
+    """The first item gets the key as its id. The editor would merge items that share one."""
+    return [item | {"id": f"{key}{place or ''}"} for place, item in enumerate(items)]
 
 
 def votes(task: Task) -> list[Annotation]:
@@ -80,6 +94,13 @@ def shown_text(data: Mapping[str, Any], fields: Iterable[str]) -> str:
     """
     values = (_look_up(data, field) for field in fields)
     return "\n".join(str(value) for value in values if isinstance(value, str | int | float)).strip()
+
+
+def _ticks(value: Mapping[str, Any]) -> list[Any]:
+    """The selected options, each with those above it."""
+    entries = value.get("choices") or value.get("taxonomy")
+    paths = entries if isinstance(entries, list) else []
+    return [step for path in paths for step in (path if isinstance(path, list) else [path])]
 
 
 def _finite(number: float | str) -> float | None:

@@ -39,14 +39,18 @@ class ProbableLabels:
     """The estimate for each rule; NaN if it never voted."""
 
     def examples(self, features: Features) -> Examples:
-        """The classifier's `weak` examples, from a row of features for each key.
+        """The classifier's `weak` examples, from a row of features for each key."""
+        return Examples(features, *self.lessons())
+
+    def lessons(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """A target and a weight for each key.
 
         Doubt lowers the weight and leaves the label whole. As a flat target, a weak vote would teach next to nothing,
         and its text would take the label of whichever strong rule has similar words.
         """
         size = self.probabilities.shape[1]
         lead = (self.probabilities.max(axis=1) - 1 / size) / (1 - 1 / size)
-        return Examples(features, np.eye(size, dtype=np.float32)[self.probabilities.argmax(axis=1)], lead.clip(0, 1))
+        return np.eye(size, dtype=np.float32)[self.probabilities.argmax(axis=1)], lead.clip(0, 1)
 
 
 def probable_labels(votes: Votes, answers: Mapping[int, int] | None = None) -> ProbableLabels:

@@ -47,8 +47,8 @@ def llm(
 
     from active_learning.lanes import content_of
     from backend.settings import load_settings
+    from backend.text_files import MACHINE
     from backend.weak import llm_report
-    from backend.weak.file_texts import MACHINE
     from backend.weak.sources import start_labeller
 
     settings = load_settings(data_dir=data_dir)

@@ -29,16 +29,16 @@ def predict(
     """Apply a project's model to new items, and give each a label and a confidence."""
     from agreement.wording import counted
     from backend.formats import write_whole
-    from backend.new_items import read_items
     from backend.stored_model import StoredModel
-    from backend.workflow.predictions import prediction_bytes
+    from backend.text_files import read_items
+    from backend.workflow.predictions import as_shown, prediction_bytes
 
     chosen = format_of(out, kind)
     desk = open_project(project, data_dir)
     if out:
         check_out(out, desk, file)
     model = StoredModel(desk)
-    items = read_items(file, model.question.fields, text_column)
+    items, failed = as_shown(desk, model.question, read_items(file, model.question.fields, text_column))
     pieces = prediction_bytes(model, items, chosen)
     if out:
         write_whole(out, pieces)
@@ -50,4 +50,5 @@ def predict(
         f"Labelled {counted(len(items) - blank, 'item')} with a model that learnt from {counted(model.tasks, 'task')}."
     )
     note += f" No text, and so no label: {counted(blank, 'item')}." if blank else ""
+    note += f" {counted(len(failed), 'link')} failed; the first {failed[0]}." if failed else ""
     print(plain(f"{note} Wrote {out}." if out else note), file=sys.stdout if out else sys.stderr)

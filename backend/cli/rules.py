@@ -38,7 +38,7 @@ def rules(
     from active_learning.rules.report import build_report
     from agreement.report.spreadsheet import write_rows
     from backend.settings import load_settings
-    from backend.weak.file_texts import MACHINE
+    from backend.text_files import MACHINE
     from backend.weak.sources import start_rules
 
     settings = load_settings(data_dir=data_dir)

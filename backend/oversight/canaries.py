@@ -11,15 +11,14 @@ from active_learning.lanes import Lane
 from backend.queue.posting import add_row
 from backend.queue.team import Team
 from backend.store import ledger
-from backend.store.ledger import Suggestion, new_key
+from backend.store.ledger import new_key
 from backend.store.mirror import Mirror
 from backend.store.models import Model
 from backend.store.rows import answered_by, place_in_queue
 from backend.store.schema import tasks
-from ls_bridge.config import Control
-from ls_bridge.exposure import our_rows, result_ids
+from ls_bridge.exposure import our_rows
 from ls_bridge.records import ResultItem, Task
-from ls_bridge.results import choice_item
+from ls_bridge.results import keyed
 
 if TYPE_CHECKING:
     from backend.learner import Learner
@@ -31,9 +30,9 @@ NOTICE = (
     "keeps that answer: drop the annotations listed in the column labelproof_not_votes."
 )
 
-_NEARLY_SURE = 0.95
 _FEWEST_LEARNT = 30
 _CANDIDATES = 2000
+_STEP = 200
 _LAST_TASKS_FOR_EACH_PERSON = 10  # a miss must leave time for someone else to come by
 
 
@@ -79,14 +78,12 @@ class Canaries:
         )
         with self._mirror.engine.connect() as connection:
             rows = connection.execute(query.order_by(func.random()).limit(_CANDIDATES)).all()
-        if not rows:
-            return []
-        sureness = self._learner.probabilities(model, [row.content for row in rows]).max(axis=1)
-        return [row.id for row, sure in zip(rows, sureness >= _NEARLY_SURE, strict=True) if sure][:1]
-
-
-def as_canary(honest: Suggestion, control: Control, runner_up: str) -> Suggestion:
-    return structs.replace(honest, lane=Lane.CANARY, result=[choice_item(control, runner_up, honest.key)])
+        for start in range(0, len(rows), _STEP):
+            some = rows[start : start + _STEP]
+            for row, proposal in zip(some, self._learner.proposals(model, [row.content for row in some]), strict=True):
+                if proposal.faults:
+                    return [row.id]
+        return []
 
 
 def withdraw_canaries(client: "Client", mirror: Mirror) -> None:
@@ -98,14 +95,19 @@ def withdraw_canaries(client: "Client", mirror: Mirror) -> None:
 
 def _honest_result(mirror: Mirror, task: Task) -> list[ResultItem]:
     """What the model believed when it made the canary. It needs no model, so `disconnect` can do it alone."""
-    control = mirror.rows.main_control
-    [key] = result_ids(our_rows(task)[-1])
-    canary = ledger.find(mirror.engine, key)
-    label = max(canary.probabilities, key=canary.probabilities.__getitem__)
-    if control is None or label not in control.labels:
+    canary = ledger.find(mirror.engine, our_rows(task)[-1].items[0]["id"])
+    assert canary.honest
+    key, (result, confidence) = new_key(), canary.honest
+    honest = structs.replace(
+        canary,
+        key=key,
+        lane=Lane.UNCERTAIN,
+        result=keyed(result, key),
+        confidence=confidence,
+        honest=None,
+        time=time.time(),
+    )
+    if mirror.rows.question is None or not mirror.rows.question.fits(honest.result):
         return []
-    key = new_key()
-    result = [choice_item(control, label, key)]
-    honest = structs.replace(canary, key=key, lane=Lane.UNCERTAIN, result=result, time=time.time())
     ledger.record(mirror.engine, [honest])
     return honest.result

@@ -11,10 +11,8 @@ from backend.store.votes import OF_TASK
 def observations(engine: Engine, project_id: int) -> list[Observation]:
     """In order of time."""
     given, other = answers.c, answers.alias("other").c
-    # If someone with no suggestion on screen gave a canary's label, it may be right after all, and proves nothing.
-    is_upheld = select(other.task).where(
-        other.project == given.project, other.task == given.task, ~other.shown, other.label == given.suggested
-    )
+    # If someone with no suggestion on screen gave a canary's answer, it may be right after all, and proves nothing.
+    is_upheld = select(other.task).where(other.project == given.project, other.task == given.task, other.upholds)
     columns = [tasks.c.content if name == "content" else given[name] for name in Observation.__struct_fields__]
     query = (
         select(*columns)

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 
 from backend.learner import Learner
-from backend.oversight.canaries import Canaries, as_canary, pause_reason, withdraw_canaries
+from backend.oversight.canaries import Canaries, pause_reason, withdraw_canaries
 from backend.queue.overlap import Overlaps
 from backend.queue.plan import Place, Planner
 from backend.queue.posting import add_row
@@ -137,13 +137,19 @@ class Feeder:
             return question.latest_suggestion(task) or []
         [reading] = self._learner.read([task])
         if reading is None:
-            return []
+            return question.blank if question.links(task) else []  # a link may be mended
         vector = self._learner.vector(reading.content)
         uid = self._mirror.project.uid
-        suggestion = suggest(question, model, vector, reading, project_uid=uid, task=task.id, score=place.score)
-        if place.is_canary:
-            runner_up = self._learner.probabilities(model, [reading.content])[0].argsort()[-2]
-            suggestion = as_canary(suggestion, question.control, question.control.labels[runner_up])
+        suggestion = suggest(
+            question,
+            model,
+            vector,
+            reading,
+            project_uid=uid,
+            task=task.id,
+            score=place.score,
+            as_canary=place.is_canary,
+        )
         ledger.record(self._mirror.engine, [suggestion])
         return suggestion.shown
 

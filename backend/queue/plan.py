@@ -14,8 +14,8 @@ from backend.store.mirror import Mirror
 from backend.store.models import Model
 from backend.store.rows import answered_by, place_in_queue
 from backend.store.schema import tasks
+from backend.suggest import is_same
 from ls_bridge.exposure import RECHECK_SCORE
-from ls_bridge.results import chosen_label
 
 _MOST_AHEAD_AT_ONCE = 10
 _LAST_FEW = 10
@@ -70,14 +70,13 @@ class Planner:
         """Queued tasks that need a new suggestion in their old place, the next to be served first."""
         question = self._learner.question
         queued = self._mirror.find(tasks.c.is_open, ~_UNRANKED, _ASSISTED)
+        pairs = zip(queued, self._learner.read(queued), strict=True)
+        contents = {task.id: reading.content for task, reading in pairs if reading and not answered_by(task)}
+        proposals = dict(zip(contents, self._learner.proposals(model, list(contents.values())), strict=True))
         places = []
-        for task, reading in zip(queued, self._learner.read(queued), strict=True):
+        for task in queued:
             shown = question.latest_suggestion(task)
-            if shown is None or (
-                reading
-                and not answered_by(task)
-                and chosen_label(shown, question.control) != self._learner.likeliest(model, reading.content)
-            ):
+            if shown is None or (task.id in proposals and not is_same(shown, proposals[task.id].result)):
                 places.append(Place(task.id, place_in_queue(task) or scores.RESERVE))
         return sorted(places, key=lambda place: place.score)
 

@@ -25,7 +25,11 @@ class Suggestion(Struct, frozen=True, kw_only=True):
     lane: str
     withheld: bool
     result: list[ResultItem]
+    confidence: float
+    """The chance that the whole result is right."""
     probabilities: dict[str, float]
+    honest: tuple[list[ResultItem], float] | None = None
+    """Of a canary: the result that the model believed in, and its confidence."""
     model: int
     score: float
     time: float = field(default_factory=time.time)
@@ -54,7 +58,7 @@ class Entry(NamedTuple):
     lane: str
     withheld: bool
     result: list[ResultItem]
-    probabilities: dict[str, float]
+    confidence: float
     model: int
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Engine, and_, delete, func, insert, select
 
-from backend.question import Question
+from backend.question import Question, Reading
 from backend.settings import ProjectSettings
 from backend.store.ledger import entries
+from backend.store.linked_texts import forget_texts, load_texts
 from backend.store.projects import raise_revision
 from backend.store.rows import Rows
 from backend.store.schema import answers, tasks
@@ -74,9 +75,22 @@ class Mirror:
         with self.engine.connect() as connection:
             return connection.scalars(select(func.count()).where(self.in_project, *conditions)).one()
 
-    def derive_again(self) -> None:
-        """Make the derived columns anew, after a change to the labelling config or the shares."""
-        for page in self.pages():
+    def read(self, page: Sequence[Task]) -> list[Reading | None]:
+        """What each task is to the learner, with the linked texts that have been fetched."""
+        question = self.rows.question
+        with self.engine.connect() as connection:
+            fetched = load_texts(connection, self.project.id, self._links(page))
+        return [question.read(task, self.rows.settings, fetched) if question else None for task in page]
+
+    def forget_links(self, page: Sequence[Task]) -> None:
+        """Have these tasks' texts fetched again."""
+        with self.engine.begin() as connection:
+            forget_texts(connection, self.project.id, self._links(page))
+        self.derive_again(tasks.c.id.in_([task.id for task in page]))
+
+    def derive_again(self, *conditions: ColumnElement[bool]) -> None:
+        """Make the derived columns anew, after a change to the labelling config, the shares or the linked texts."""
+        for page in self.pages(*conditions):
             with self.engine.begin() as connection:
                 self._write(connection, page)
 
@@ -85,6 +99,10 @@ class Mirror:
         while page := self.find(*conditions, tasks.c.id > after, limit=PAGE_SIZE):
             yield page
             after = page[-1].id
+
+    def _links(self, page: Sequence[Task]) -> set[str]:
+        question = self.rows.question
+        return {link for task in page for link in question.links(task)} if question and question.has_links else set()
 
     def _within(self, ids: IdRange) -> ColumnElement[bool]:
         after, until = ids
@@ -103,7 +121,8 @@ class Mirror:
         ledger = entries(
             connection, self.project.uid, [task.id for task in page if task.annotations or task.predictions]
         )
-        task_rows = [self.rows.of_task(task, ledger.get(task.id, {})) for task in page]
+        fetched = load_texts(connection, self.project.id, self._links(page))
+        task_rows = [self.rows.of_task(task, ledger.get(task.id, {}), fetched) for task in page]
         answer_rows = [row for task in page for row in self.rows.of_answers(task, ledger.get(task.id, {}))]
         self._drop(connection, [task.id for task in page])
         connection.execute(insert(tasks), task_rows)

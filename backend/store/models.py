@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Engine, delete, insert, select
 
-from active_learning.classifier import Classifier
 from active_learning.features import Packed
+from active_learning.heads import Heads
 from backend.store.projects import raise_revision
 from backend.store.schema import models, vectors
 
@@ -26,7 +26,7 @@ class ModelFacts:
 class Model:
     number: int
     """0 for a model made from the label names before the project was first trained."""
-    classifier: Classifier
+    heads: Heads
 
 
 def model_facts(engine: Engine, project_id: int) -> ModelFacts | None:
@@ -37,21 +37,21 @@ def model_facts(engine: Engine, project_id: int) -> ModelFacts | None:
 
 
 def load_model(engine: Engine, project_id: int, basis: str) -> Model | None:
-    query = select(models.c.number, models.c.classifier).where(models.c.project == project_id, models.c.basis == basis)
+    query = select(models.c.number, models.c.heads).where(models.c.project == project_id, models.c.basis == basis)
     with engine.connect() as connection:
         row = connection.execute(query).first()
-    return Model(row.number, Classifier.from_bytes(row.classifier)) if row else None
+    return Model(row.number, Heads.from_bytes(row.heads)) if row else None
 
 
-def save_model(engine: Engine, project_id: int, basis: str, classifier: Classifier, tasks: int) -> Model:
+def save_model(engine: Engine, project_id: int, basis: str, heads: Heads, tasks: int) -> Model:
     earlier = model_facts(engine, project_id)
     number = earlier.number + 1 if earlier else 1
-    values = {"number": number, "basis": basis, "tasks": tasks, "classifier": classifier.to_bytes()}
+    values = {"number": number, "basis": basis, "tasks": tasks, "heads": heads.to_bytes()}
     with engine.begin() as connection:
         connection.execute(delete(models).where(models.c.project == project_id))
         connection.execute(insert(models).values(project=project_id, time=time.time(), **values))
         raise_revision(connection, project_id)
-    return Model(number, classifier)
+    return Model(number, heads)
 
 
 def load_vectors(

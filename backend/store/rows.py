@@ -13,7 +13,7 @@ import msgspec
 from active_learning.lanes import Lane
 from agreement.edits import compare
 from backend.edits import suggestion_shown
-from backend.question import Question
+from backend.question import Fetched, Question, main_control
 from backend.settings import ProjectSettings
 from backend.store.ledger import Entry
 from ls_bridge.columns import PREFIX
@@ -62,13 +62,11 @@ class Rows:
     @cached_property
     def main_control(self) -> Control | None:
         """The control whose answers fill the `label` column."""
-        if self.question:
-            return self.question.control
-        return next((control for control in self.config.controls if control.is_single_choice), None)
+        return main_control(self.config, self.question)
 
-    def of_task(self, task: Task, ledger: Mapping[str, Entry]) -> Row:
+    def of_task(self, task: Task, ledger: Mapping[str, Entry], fetched: Mapping[str, Fetched]) -> Row:
         """`ledger` holds the task's suggestions by key, oldest first."""
-        reading = self.question.read(task, self.settings) if self.question else None
+        reading = self.question.read(task, self.settings, fetched) if self.question else None
         pilot = pilot_round(task)
         latest = [ledger.get(key) for row in our_rows(task)[-1:] for key in result_ids(row)]
         return {
@@ -97,8 +95,10 @@ class Rows:
         for annotation in latest_answers(one for one in given if one not in verdicts):
             beside = self._beside_suggestion(task, annotation, ledger)
             is_missed = beside.get("lane") == Lane.CANARY and not beside["differs"]
-            yield self._answer(task, annotation, Role.MISSED if is_missed else Role.VOTE) | beside
-        yield from (self._answer(task, verdict, Role.VERDICT) for verdict in verdicts)
+            row = self._answer(task, annotation, Role.MISSED if is_missed else Role.VOTE) | beside
+            yield row | {"upholds": not row["shown"] and self._matches_canary(annotation, ledger)}
+        for verdict in verdicts:
+            yield self._answer(task, verdict, Role.VERDICT) | {"upholds": self._matches_canary(verdict, ledger)}
         yield from (self._answer(task, one, Role.SKIP) for one in task.annotations if one.was_cancelled)
 
     def _answer(self, task: Task, annotation: Annotation, role: Role) -> Row:
@@ -114,9 +114,23 @@ class Rows:
             "seconds": annotation.lead_time if (annotation.lead_time or 0) > 0 else None,
             "is_at_work": annotation.updated_by is not None and annotation.completed_by is not None,
             "label": chosen_label(annotation.items, control) if control else None,
+            "result": self._result(annotation) if role is not Role.SKIP else None,
             "shown": False,
-            **dict.fromkeys(("differs", "lane", "suggested", "confidence", "model")),
+            "upholds": False,
+            **dict.fromkeys(("differs", "lane", "confidence", "model")),
         }
+
+    def _result(self, annotation: Annotation) -> bytes | None:
+        """Without ids, so that equal answers are equal bytes."""
+        if self.question is None:
+            return None
+        names = [kind.control.name for kind in self.question.kinds]
+        ours = (item for item in annotation.items if item.get("from_name") in names)
+        return msgspec.json.encode([{"from_name": item["from_name"], "value": item.get("value")} for item in ours])
+
+    def _matches_canary(self, annotation: Annotation, ledger: Mapping[str, Entry]) -> bool:
+        canaries = (entry.result for entry in ledger.values() if entry.lane == Lane.CANARY)
+        return any((edits := compare(one, annotation.items, self.config)) and not edits.edited for one in canaries)
 
     def _beside_suggestion(self, task: Task, annotation: Annotation, ledger: Mapping[str, Entry]) -> Row:
         """How an answer stands to the suggestion that was on screen, or else to the one that was withheld."""
@@ -128,11 +142,10 @@ class Rows:
         edits = compare(suggestion, annotation.items, self.config)
         if edits is None:
             return {}
-        label = chosen_label(suggestion, self.main_control) if self.main_control else None
-        row = {"shown": bool(shown), "differs": edits.edited, "suggested": label}
+        row = {"shown": bool(shown), "differs": edits.edited}
         if entry is None:
             return row
-        return row | {"lane": entry.lane, "confidence": entry.probabilities.get(label or "", 0), "model": entry.model}
+        return row | {"lane": entry.lane, "confidence": entry.confidence, "model": entry.model}
 
 
 def _is_verdict(task: Task, answer: Annotation, given: Sequence[Annotation]) -> bool:

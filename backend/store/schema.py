@@ -65,10 +65,11 @@ answers = Table(
     Column("seconds", Double),
     Column("is_at_work", Boolean, nullable=False),  # saved by a person, not imported or made in bulk
     Column("label", Text),
+    Column("result", LargeBinary),  # its values for the controls that we suggest for
+    Column("upholds", Boolean, nullable=False),  # given unaided, and the same as a canary on its task
     Column("shown", Boolean, nullable=False),  # whether a suggestion was on screen
     # These describe that suggestion, or the one that was withheld.
     Column("differs", Boolean),
-    Column("suggested", Text),
     Column("lane", String),
     Column("confidence", Double),
     Column("model", Integer),
@@ -95,6 +96,18 @@ vectors = Table(
     Column("vector", LargeBinary, nullable=False),
 )
 
+linked_texts = Table(
+    "linked_texts",
+    metadata,
+    Column("project", BigInteger, primary_key=True),
+    Column("link", Text, primary_key=True),
+    Column("content", BigInteger, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("text", Text),
+    Index("linked_texts_by_size", "project", "size"),
+)
+
 models = Table(
     "models",
     metadata,
@@ -103,7 +116,7 @@ models = Table(
     Column("basis", String, nullable=False),
     Column("tasks", Integer, nullable=False),
     Column("time", Double, nullable=False),
-    Column("classifier", LargeBinary, nullable=False),
+    Column("heads", LargeBinary, nullable=False),
 )
 
 snapshots = Table(
@@ -126,7 +139,9 @@ ledger = Table(
     Column("lane", String, nullable=False),
     Column("withheld", Boolean, nullable=False),
     Column("result", JSON, nullable=False),
+    Column("confidence", Double, nullable=False),
     Column("probabilities", JSON, nullable=False),
+    Column("honest", JSON),
     Column("model", Integer, nullable=False),
     Column("score", Double, nullable=False),
     Column("time", Double, nullable=False),
@@ -179,4 +194,4 @@ guidelines = Table(
     Column("time", Double, nullable=False),
 )
 
-REBUILDABLE = (tasks, answers, suspicions, vectors, models, snapshots)
+REBUILDABLE = (tasks, answers, suspicions, vectors, linked_texts, models, snapshots)

@@ -40,7 +40,8 @@ class Vote(NamedTuple):
     annotation: int
     annotator: int | None
     content: int
-    label: str
+    result: bytes
+    """JSON of its items for the controls that we suggest for."""
     weight: float
     """Below 1 for an answer that is discounted."""
 
@@ -66,11 +67,11 @@ def counts(project: Project, *, with_outdated: bool = False) -> ColumnElement[bo
 def training_votes(engine: Engine, project_id: int) -> list[Vote]:
     """A verdict stands alone for its task."""
     project = known_project(engine, project_id)
-    columns = (answers.c.task, answers.c.annotation, answers.c.annotator, tasks.c.content, answers.c.label, _WEIGHT)
+    columns = (answers.c.task, answers.c.annotation, answers.c.annotator, tasks.c.content, answers.c.result, _WEIGHT)
     query = (
         select(*columns, answers.c.role)
         .join(tasks, OF_TASK)
-        .where(counts(project), answers.c.label.is_not(None), tasks.c.content.is_not(None))
+        .where(counts(project), answers.c.result.is_not(None), tasks.c.content.is_not(None))
         .order_by(answers.c.updated)
     )
     audited = select(tasks.c.content).where(

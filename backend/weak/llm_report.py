@@ -47,6 +47,18 @@ class LlmReport(Struct, frozen=True, kw_only=True):
     advice: list[str] = []
 
 
+class LlmWork(Struct, frozen=True):
+    """What the labeller of a running project has done."""
+
+    model: str
+    labels: tuple[str, ...]
+    labelled: int
+    review: dict[str, int]
+    """Of the texts that no person has answered yet."""
+    on_audit: dict[int, Opinion]
+    """By content. These are only ever scored."""
+
+
 def texts_to_ask(rows: Sequence[Row], *, skip_labelled: bool) -> dict[int, str]:
     """By content, in a fixed random order. Texts to score on alternate with new ones, so that any cap gets both."""
     contents = [content_of(row.text) for row in rows]
@@ -67,11 +79,16 @@ def scores(rows: Sequence[Row], opinions: Mapping[int, Opinion]) -> list[Score]:
     found = []
     for audit in (True, False):
         pairs = [(row.label, opinions[key]) for key, row in labelled.items() if row.audit == audit and key in opinions]
-        sure = [(label, opinion) for label, opinion in pairs if not (opinion.unsure or opinion.conflicting)]
         if pairs:
-            kappa = cohen_kappa([label for label, _ in pairs], [opinion.label for _, opinion in pairs])
-            found.append(Score("audit" if audit else "other", kappa, _accuracy(pairs), _accuracy(sure)))
+            found.append(score_of("audit" if audit else "other", pairs))
     return found
+
+
+def score_of(basis: Literal["audit", "other"], pairs: Sequence[tuple[int | None, Opinion]]) -> Score:
+    """From people's label and the model's opinion for each text."""
+    sure = [(label, opinion) for label, opinion in pairs if not (opinion.unsure or opinion.conflicting)]
+    kappa = cohen_kappa([label for label, _ in pairs], [opinion.label for _, opinion in pairs])
+    return Score(basis, kappa, _accuracy(pairs), _accuracy(sure))
 
 
 def review_counts(opinions: Mapping[int, Opinion]) -> dict[str, int]:
@@ -89,19 +106,20 @@ def advice(report: LlmReport) -> list[str]:
         )
     if report.dry_run or not report.answered:
         return found
-    kappas = [score.cohen_kappa for score in report.against_people]
-    kappa = next((kappa for kappa in kappas if kappa.n >= _FEW), None)
+    too_few = f"Before you rely on these labels, score the model on {_FEW} or more texts that people labelled."
+    return [*found, judgement(report.against_people) or too_few]
+
+
+def judgement(found: Sequence[Score]) -> str | None:
+    """None while too few texts are scored."""
+    kappa = next((score.cohen_kappa for score in found if score.cohen_kappa.n >= _FEW), None)
     if kappa is None or kappa.low is None or kappa.high is None or kappa.value is None:
-        found.append(f"Before you rely on these labels, score the model on {_FEW} or more texts that people labelled.")
-    elif kappa.value < _POOR_KAPPA:
-        found.append(
-            "The model agrees poorly with people. Don't use its labels: improve the guidelines, or change model."
-        )
-    elif kappa.low < _GOOD_KAPPA:
-        found.append("Its labels can start a model off, but are not shown to replace people's. Review the marked ones.")
-    else:
-        found.append("The model agrees well with people. Review the marked texts, and use the rest for training.")
-    return found
+        return None
+    if kappa.value < _POOR_KAPPA:
+        return "The model agrees poorly with people. Don't use its labels: improve the guidelines, or change model."
+    if kappa.low < _GOOD_KAPPA:
+        return "Its labels can start a model off, but are not shown to replace people's. Review the marked ones."
+    return "The model agrees well with people. Review the marked texts, and use the rest for training."
 
 
 def _accuracy(pairs: Sequence[tuple[int | None, Opinion]]) -> Estimate:

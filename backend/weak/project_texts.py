@@ -1,5 +1,6 @@
 """A project's texts, from the mirror."""
 
+from itertools import islice
 from statistics import mode
 
 from sqlalchemy import Engine
@@ -14,21 +15,23 @@ from backend.weak.texts import Row, Texts
 from ls_bridge.config import Control
 from ls_bridge.errors import InputError
 from ls_bridge.results import chosen_label
+from ls_bridge.sync import PAGE_SIZE
 
 
 def read_project(engine: Engine, project_id: int, settings: ProjectSettings) -> Texts:
     project = known_project(engine, project_id)
     question, notes = find_question(project.label_config or "")
-    if question is None:
-        raise InputError(" ".join([f"Project {project_id} has no question that a machine can answer.", *notes]))
-    found = [
-        (
-            reading.content,
-            Row(str(ballot.task.id), reading.text, _label(ballot, question.control), ballot.lane is Lane.AUDIT),
-        )
-        for ballot in ballots(Mirror(engine, project, question, settings))
-        if (reading := question.read(ballot.task, settings))
-    ]
+    if question is None or (control := question.control) is None:
+        need = "Rules and the LLM labeller need a single-choice Choices about a text."
+        raise InputError(" ".join([f"Project {project_id} has no question that a machine can answer.", need, *notes]))
+    mirror = Mirror(engine, project, question, settings)
+    found = []
+    stream = ballots(mirror)
+    while page := list(islice(stream, PAGE_SIZE)):
+        for ballot, reading in zip(page, mirror.read([ballot.task for ballot in page]), strict=True):
+            if reading and reading.text:
+                row = Row(str(ballot.task.id), reading.text, people_label(ballot, control), ballot.lane is Lane.AUDIT)
+                found.append((reading.content, row))
     if not found:
         raise InputError(f"The data folder holds no texts of project {project_id}. Import tasks, with `serve` running.")
     set_aside = {content for content, row in found if row.audit}
@@ -37,10 +40,10 @@ def read_project(engine: Engine, project_id: int, settings: ProjectSettings) -> 
         row._replace(label=None, audit=True) if content in set_aside and not row.audit else row
         for content, row in found
     ]
-    return Texts(rows, question.control.choices, closed=True, project=project)
+    return Texts(rows, control.choices, closed=True, project=project)
 
 
-def _label(ballot: Ballot, control: Control) -> int | None:
+def people_label(ballot: Ballot, control: Control) -> int | None:
     """The verdict, or else the commonest trusted answer, or the earliest of those. Dropping ties would flatter."""
     trusted = [annotation for annotation in ballot.task.annotations if ballot.weights[annotation.id] == 1]
     given = [

@@ -1,7 +1,6 @@
 """The rules and the LLM labeller that the settings describe."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,10 +13,10 @@ from backend.settings import LLM_KEY_VARIABLE, ProjectSettings, Settings
 from backend.weak.llm_cache import LlmCache
 from ls_bridge.config import Choice
 from ls_bridge.errors import InputError
+from ls_bridge.markup import visible_text
 from ls_bridge.records import Project
 
 _LONGEST_GUIDELINES = 100_000
-_PICTURE = re.compile(r"<img\b[^<>]*>", re.IGNORECASE)  # may hold a whole file
 
 
 def start_rules(own: ProjectSettings, choices: Sequence[Choice], *, any_label: bool = False) -> Voting | None:
@@ -41,7 +40,7 @@ def start_labeller(
 
 
 def _guidelines(file: str, project: Project | None) -> str:
-    text = _PICTURE.sub("", project.expert_instruction or "") if project else ""
+    text = visible_text(project.expert_instruction or "") if project else ""
     if file:
         try:
             text = grid.decode(grid.read_bytes(Path(file).expanduser()))

@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import structs
 from sqlalchemy import Engine
 
-from active_learning.classifier import fit
 from active_learning.encoders import EncoderSource
-from active_learning.features import unpack
+from active_learning.features import Packed
 from active_learning.text import describe
-from backend.question import Question, find_question
+from backend.choices import load_choices
+from backend.learner import Learner
+from backend.question import Question, Reading, find_question
 from backend.queue import scores
 from backend.settings import Settings
 from backend.store import ledger, models
+from backend.store.mirror import Mirror
 from backend.store.models import Model
 from backend.store.projects import load_project
 from backend.store.rows import answered_by
+from backend.store.schema import tasks
 from backend.suggest import suggest
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import ResultItem, Task
@@ -44,23 +48,28 @@ class Predictor:
 
     def predict(self, project_id: int, project_uid: str, label_config: str, page: Sequence[Task]) -> list[Reply]:
         """One reply for each task, in order."""
-        question, _ = find_question(label_config)
+        settings = self._settings.of_project(project_id)
+        project = load_project(self._engine, project_id).state.project
+        project = project if project and project.uid == project_uid else None
+        choices = load_choices(self._engine, project, settings) if project else settings
+        question, _ = find_question(label_config, choices.unclear_label)
         if question is None:
             return [[] for _ in page]
         deadline = time.monotonic() + _SECONDS_ALLOWED
-        settings = self._settings.of_project(project_id)
-        model = self._model(project_id, project_uid, question)
+        model = self._model(project_id, project_uid, question, is_known=project is not None)
+        mirror = Mirror(self._engine, project, question, settings) if project else None
         replies: list[Reply] = []
         suggestions = []
         for task in page:
             # A task that someone answered unaided stays unaided: the model has learnt that answer.
             if answered_by(task) or time.monotonic() > deadline:
                 replies.append([])
-            elif (reading := question.read(task, settings)) is None:
-                replies.append(_row([]))
+                continue
+            reading = _as_fetched(mirror, task) if question.has_links else question.read(task, settings)
+            vector = self._vector(project_id, reading) if reading else None
+            if reading is None or vector is None:
+                replies.append([] if question.has_links else _row([]))
             else:
-                stored = dict(models.load_vectors(self._engine, project_id, self._key, [reading.content]))
-                vector = stored[reading.content] if stored else describe(self._encoder, [reading.text])[0]
                 suggestions.append(
                     suggest(
                         question, model, vector, reading, project_uid=project_uid, task=task.id, score=scores.ON_DEMAND
@@ -70,18 +79,27 @@ class Predictor:
         ledger.record(self._engine, suggestions)
         return replies
 
-    def _model(self, project_id: int, project_uid: str, question: Question) -> Model:
+    def _vector(self, project_id: int, reading: Reading) -> Packed | None:
+        if stored := dict(models.load_vectors(self._engine, project_id, self._key, [reading.content])):
+            return stored[reading.content]
+        return describe(self._encoder, [reading.text])[0] if reading.text else None
+
+    def _model(self, project_id: int, project_uid: str, question: Question, *, is_known: bool) -> Model:
         basis = question.basis(self._key)
         identity = (project_uid, basis, models.model_facts(self._engine, project_id))
         loaded = self._loaded.get(project_id)
         if loaded is None or loaded.identity != identity:
-            project = load_project(self._engine, project_id).state.project
-            trained = (
-                models.load_model(self._engine, project_id, basis) if project and project.uid == project_uid else None
-            )
-            model = trained or Model(0, fit(unpack(describe(self._encoder, question.names))))
+            trained = models.load_model(self._engine, project_id, basis) if is_known else None
+            model = trained or Learner.untaught(question, self._encoder)
             loaded = self._loaded[project_id] = _Loaded(identity, model)
         return loaded.model
+
+
+def _as_fetched(mirror: Mirror | None, task: Task) -> Reading | None:
+    """A request fetches nothing. Label Studio rewrites links in it, so they are taken from the mirror."""
+    if mirror is None or not (known := mirror.find(tasks.c.id == task.id)):
+        return None
+    return mirror.read([structs.replace(task, data=known[0].data)])[0]
 
 
 def _row(result: list[ResultItem]) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def remember_listed(desk: Desk, task_ids: Collection[int]) -> None:
 
 
 def unclear_labels(desk: Desk) -> frozenset[str]:
-    return labels_named(desk.question.control, desk.choices.unclear_label) if desk.question else frozenset()
+    return labels_named(desk.control, desk.choices.unclear_label) if desk.control else frozenset()
 
 
 def _listed(desk: Desk) -> tuple[Answer, ...]:
@@ -100,7 +100,7 @@ def _listed(desk: Desk) -> tuple[Answer, ...]:
 def _answers(desk: Desk) -> list[Answer]:
     # An answer that began as a suggestion, or was made in bulk from one, may be a model's.
     by_hand = and_(~answers.c.shown, or_(answers.c.is_at_work, answers.c.annotator.is_(None)))
-    labels = desk.question.control.labels if desk.question else ()
+    labels = desk.control.labels if desk.control else ()
     about = (answers.c.task, tasks.c.content, answers.c.annotation, answers.c.annotator, answers.c.label)
     query = (
         select(*about, answers.c.role == Role.VERDICT, answers.c.updated)

@@ -1,5 +1,6 @@
 """The final data set: which tasks are in it, on which side of the split, and what is left out."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,6 @@ import msgspec
 from sqlalchemy import ColumnElement, select
 
 from active_learning.lanes import Lane
-from agreement.task_votes import labels_named
 from agreement.wording import counted, listed
 from backend.desk import Desk
 from backend.store.guidelines import load_versions, version_at
@@ -20,7 +20,6 @@ from backend.workflow.final_labels import FinalAnswer, FinalLabel, Source, Statu
 from ls_bridge.columns import PREFIX
 from ls_bridge.errors import InputError
 from ls_bridge.records import ResultItem
-from ls_bridge.results import choice_item, shown_text
 from ls_bridge.sync import PAGE_SIZE
 
 if TYPE_CHECKING:
@@ -179,12 +178,12 @@ class DataSet:
     def _guesses(self, page: Sequence[FinalLabel]) -> dict[int, Entry]:
         if self.model is None:
             return {}
-        question, unclear = self.model.question, self._desk.choices.unclear_label
-        read = [(one.ballot.task, text) for one in page if (text := shown_text(one.ballot.task.data, question.fields))]
-        found, control = {}, question.control
-        for (task, _), (label, chance) in zip(read, self.model.predict([text for _, text in read]), strict=True):
-            status = Status.UNCLEAR if label in labels_named(control, unclear) else Status.OK
-            confidence = round(chance, 4) if status is Status.OK else 0.0
-            answer = FinalAnswer(label, [choice_item(control, label, f"model-{task.id}")], confidence, status)
-            found[task.id] = Entry(task.id, task.data, {control.name: answer}, Source.MODEL, status, confidence)
+        readings = self._desk.mirror.read([one.ballot.task for one in page])
+        read = [(one.ballot.task, reading) for one, reading in zip(page, readings, strict=True) if reading]
+        proposals = self.model.predict([one.text for _, one in read], [one.content for _, one in read])
+        found = {}
+        for (task, _), proposal in zip(read, proposals, strict=True):
+            if proposal and (answers := self.model.answers(proposal, f"model-{task.id}-")):
+                confidence = round(math.prod(answer.confidence for answer in answers.values()), 4)
+                found[task.id] = Entry(task.id, task.data, answers, Source.MODEL, Status.OK, confidence)
         return found

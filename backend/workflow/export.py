@@ -31,7 +31,7 @@ def _table(data_set: DataSet) -> Iterator[bytes]:
 
     def row(entry: Entry) -> list[Any]:
         about = _about(entry) | {"annotators": "; ".join(entry.annotators)}
-        values = [_value(one) if (one := entry.answers.get(name)) else None for name in controls]
+        values = [plain_value(one) if (one := entry.answers.get(name)) else None for name in controls]
         sure = [round(one.confidence, 4) if (one := entry.answers.get(name)) else None for name in apart]
         return [entry.task, *map(entry.data.get, fields), *values, *sure, *about.values()]
 
@@ -42,7 +42,7 @@ def _line(entry: Entry) -> dict[str, Any]:
     return {
         "task_id": entry.task,
         "data": entry.data,
-        "answers": {name: _value(answer) for name, answer in entry.answers.items()},
+        "answers": {name: plain_value(answer) for name, answer in entry.answers.items()},
         "confidences": {name: round(answer.confidence, 4) for name, answer in entry.answers.items()},
         **_about(entry),
     }
@@ -61,7 +61,7 @@ def _about(entry: Entry) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in _ABOUT}
 
 
-def _value(answer: FinalAnswer) -> Any:
+def plain_value(answer: FinalAnswer) -> Any:
     value = answer.value
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return int(value)

@@ -15,7 +15,7 @@ from backend.desk import Desk
 from backend.store.snapshots import load_snapshot
 from backend.workflow.audit import Audit, Item, read_audit, unclear_labels
 
-NO_MODEL = "labelproof has no model for this kind of project"
+NO_MODEL = "This step covers single-choice questions only, and the project has no model for one"
 _TITLE = "Gold set"
 _FEWEST_TO_JUDGE = 30
 _NEAR_THE_CEILING = 0.03
@@ -72,7 +72,7 @@ def review(desk: Desk) -> Gold:
     against_votes = mean_credit([item.share(guess) for item, guess in before if item.votes], missing)
     paired = [item.agreement for item in audit.unprompted.values() if len(item.votes) > 1]
     agreement = mean_credit(paired, "No audit task has two answers yet.")
-    most = _ceiling(agreement, len(desk.question.control.labels) if desk.question else 2)
+    most = _ceiling(agreement, len(desk.control.labels) if desk.control else 2)
     unclear = unclear_labels(desk)
     gold = {item.task: _as_gold(item, unclear) for item in audit.now.values()}
     return Gold(
@@ -91,8 +91,8 @@ def review(desk: Desk) -> Gold:
 
 
 def section(found: Gold, desk: Desk, *, private: bool) -> Section:
-    if desk.question is None:
-        return Section(_TITLE, (f"{NO_MODEL}, so it sets no audit tasks aside to test one.",))
+    if desk.control is None:
+        return Section(_TITLE, (f"{NO_MODEL}, so the model's accuracy is not scored.",))
     if not found.answered:
         how = "They are mixed into the queue, so go on labelling."
         if not desk.settings.audit_share:

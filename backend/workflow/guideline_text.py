@@ -113,7 +113,7 @@ def hard_examples(desk: Desk, instructions: str = "") -> list[Example]:
     quoted, seen = _words(_visible(instructions)), set()
     kinds = defaultdict(list)
     for ballot in ballots(desk.mirror, has_verdict(desk.project), is_safe):
-        reading = desk.question.read(ballot.task, desk.settings) if desk.question else None
+        [reading] = desk.mirror.read([ballot.task])
         if reading and lane_of(reading.content, audit_share=desk.settings.audit_share, random_share=0) is Lane.AUDIT:
             continue
         answer = labels_of(ballot.verdict) if ballot.verdict else []

@@ -60,7 +60,7 @@ def review(desk: Desk) -> LabelErrors:
 
 
 def section(found: LabelErrors, desk: Desk, *, private: bool, most: int | None = None) -> Section:
-    if desk.question is None:
+    if desk.control is None:
         return Section(_TITLE, (f"{NO_MODEL}, so nothing checks the answers. See the disagreements instead.",))
     paragraphs = []
     if found.waiting:
@@ -84,7 +84,7 @@ def section(found: LabelErrors, desk: Desk, *, private: bool, most: int | None =
         ]
     shown = found.suspects[: most or _ROWS_SHOWN] if private else ()
     page = desk.mirror.find(tasks.c.id.in_([one.task for one in shown]))
-    texts = {task.id: reading.text for task in page if (reading := desk.question.read(task, desk.settings))}
+    texts = {task.id: reading.text for task, reading in zip(page, desk.mirror.read(page), strict=True) if reading}
     rows = tuple(
         (
             Link(f"{one.task}{' (test)' if one.is_test else ''}", desk.task_url(one.task)),
@@ -105,7 +105,7 @@ def recheck(desk: Desk, most: int | None = None) -> int:
     """Ask for one more answer, blind, on the first `most` likely errors or on all. Gives how many were sent."""
     if most is not None and most < 1:
         raise InputError("Recheck at least one task.")
-    if desk.question is None:
+    if desk.control is None:
         raise InputError(f"{NO_MODEL}, so it lists no likely errors.")
     if not desk.stored.state.connected:
         raise InputError(f"Project {desk.project.id} is disconnected. Run `labelproof connect` first.")
@@ -125,7 +125,7 @@ def measure(desk: Desk, learner: Learner, model: Classifier) -> LabelErrors:
     contents, examples = learner.examples()
     if len(contents) < FEWEST_LABELS:
         return LabelErrors()
-    labels, pool = learner.question.control.labels, learner.pool
+    labels, pool = learner.labels, learner.pool
     tests = sorted(read_audit(desk).now.keys() & pool.items.keys() - set(contents))
     row_of = {content: row for row, content in enumerate([*contents, *tests])}
     place = {label: index for index, label in enumerate(labels)}

@@ -34,7 +34,7 @@ def review(desk: Desk) -> LearningCurve:
 
 
 def section(found: LearningCurve, desk: Desk, *, private: bool) -> Section:
-    if desk.question is None:
+    if desk.control is None:
         return Section(_TITLE, (f"{NO_MODEL}, so there is no curve.",))
     points, paragraphs = found.curve.points, []
     trend = tuple(Figure(counted(point.labels, "label"), point.accuracy, percent=True) for point in points)
@@ -51,7 +51,7 @@ def section(found: LearningCurve, desk: Desk, *, private: bool) -> Section:
 
 def measure(desk: Desk, learner: Learner) -> LearningCurve:
     """Train the project's learner anew on its first labels. It costs about three fits."""
-    labels, pool = learner.question.control.labels, learner.pool
+    labels, pool = learner.labels, learner.pool
     # Rechecks mend only the misses of a late model, which would make any curve rise.
     audit = {content: item for content, item in read_audit(desk).unprompted.items() if content in pool.items}
     tests = sorted(audit)[:_MOST_TESTS]

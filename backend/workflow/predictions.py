@@ -1,47 +1,78 @@
 """A model's labels for new items, as the bytes of a file."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+from backend.desk import Desk
 from backend.formats import csv_bytes, distinct_names, json_lines_bytes, json_list_bytes
-from backend.new_items import Item
+from backend.links import AT_ONCE, fetch_text
+from backend.question import Field, Question
 from backend.stored_model import StoredModel
-from backend.weak.file_texts import MACHINE
-from ls_bridge.results import choice_item
+from backend.text_files import MACHINE, Item
+from backend.workflow.export import Format, plain_value
+from backend.workflow.final_labels import FinalAnswer
+from ls_bridge.client import Client
+from ls_bridge.fetching import Fetcher, LinkError
 
-if TYPE_CHECKING:
-    from backend.workflow.export import Format
+_LINK = re.compile(r"[a-z0-9-]+://|/|upload/", re.IGNORECASE)
+_ABOUT = ("confidence", "source")
 
-_ADDED = ("label", "confidence", "source")
-
-_Guess = tuple[str, float, str] | tuple[None, None, None]
+_Answers = dict[str, FinalAnswer]
 
 
-def prediction_bytes(model: StoredModel, items: Sequence[Item], kind: "Format") -> Iterator[bytes]:
-    """Each item in its place, with its own data. One without text gets no label."""
-    rows = zip((item.data for item in items), _guesses(model, items), strict=True)
-    if kind == "jsonl":
-        return json_lines_bytes({"data": data, **dict(zip(_ADDED, guess, strict=True))} for data, guess in rows)
+def as_shown(desk: Desk, question: Question, items: Sequence[Item]) -> tuple[list[Item], list[str]]:
+    """The items with links fetched and markup stripped, and why any link failed. A link's column may hold the text."""
+    client = Client(desk.service.label_studio_url, desk.service.api_key)
+    fetcher = Fetcher(client.url, client.login, desk.project.id, desk.service.allowed_hosts)
+    failed = []
+
+    def read(part: str, field: Field) -> str:
+        is_link = field.is_link and _LINK.match(part)
+        return (fetch_text(fetcher, part, field).text or "") if is_link else field.plain(part)
+
+    def shown(item: Item) -> Item:
+        try:
+            return Item(item.data, tuple(map(read, item.parts, question.shown)))
+        except LinkError as error:
+            failed.append(str(error))
+            return Item(item.data, ())
+
+    with ThreadPoolExecutor(AT_ONCE) as threads:
+        return list((threads.map if question.has_links else map)(shown, items)), failed
+
+
+def prediction_bytes(model: StoredModel, items: Sequence[Item], kind: Format) -> Iterator[bytes]:
+    """Each item in its place, with its own data. One without text gets no label.
+
+    A lone control's answer is named `label`; several go by their controls' names.
+    """
+    guesses = (model.answers(one, "model") if one else {} for one in model.predict([item.text for item in items]))
+    rows = zip((item.data for item in items), guesses, strict=True)
     if kind == "json":
-        return json_list_bytes(_task(model, data, guess) for data, guess in rows)
+        return json_list_bytes(_task(data, answers) for data, answers in rows)
+    controls = [one.control.name for one in model.question.kinds]
+    added = [*(distinct_names(controls, ["data", *_ABOUT], "answer.") if len(controls) > 1 else ["label"]), *_ABOUT]
+
+    def cells(answers: _Answers) -> list[Any]:
+        values = [plain_value(answers[name]) if name in answers else None for name in controls]
+        return [*values, *((_confidence(answers), MACHINE) if answers else (None, None))]
+
+    if kind == "jsonl":
+        return json_lines_bytes({"data": data, **dict(zip(added, cells(one), strict=True))} for data, one in rows)
     fields = list(dict.fromkeys(key for item in items for key in item.data))
-    header = [*distinct_names(fields, _ADDED, "data."), *_ADDED]
-    return csv_bytes(header, ([*map(data.get, fields), *guess] for data, guess in rows))
+    header = [*distinct_names(fields, added, "data."), *added]
+    return csv_bytes(header, ([*map(data.get, fields), *cells(answers)] for data, answers in rows))
 
 
-def _guesses(model: StoredModel, items: Sequence[Item]) -> Iterator[_Guess]:
-    found = model.predict([item.text for item in items if item.text])
-    for item in items:
-        if item.text:
-            label, confidence = next(found)
-            yield label, round(confidence, 4), MACHINE
-        else:
-            yield None, None, None
+def _confidence(answers: _Answers) -> float:
+    return round(math.prod(answer.confidence for answer in answers.values()), 4)
 
 
-def _task(model: StoredModel, data: dict[str, Any], guess: _Guess) -> dict[str, Any]:
-    label, confidence, source = guess
-    if label is None:
+def _task(data: dict[str, Any], answers: _Answers) -> dict[str, Any]:
+    if not answers:
         return {"data": data}
-    result = [choice_item(model.question.control, label, "model")]
-    return {"data": data, "predictions": [{"result": result, "score": confidence, "model_version": source}]}
+    result = [item for answer in answers.values() for item in answer.items]
+    return {"data": data, "predictions": [{"result": result, "score": _confidence(answers), "model_version": MACHINE}]}

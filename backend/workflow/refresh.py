@@ -43,15 +43,19 @@ class Refreshed(Struct, frozen=True):
 
 
 def _guesses(desk: Desk, learner: Learner, model: Model) -> AuditGuesses:
-    audit, labels = read_audit(desk), learner.question.control.labels
+    audit, labels = read_audit(desk), learner.labels
     contents = sorted(audit.now.keys() & learner.pool.items.keys())
-    best = learner.probabilities(model, contents).argmax(axis=1)
+    best = learner.pool.probabilities(learner.question.classifier(model.heads), contents).argmax(axis=1)
     return AuditGuesses({content: labels[place] for content, place in zip(contents, best, strict=True)})
 
 
 _PARTS = {
     "gold": _Part(_guesses, 0, 0),
-    "errors": _Part(lambda desk, learner, model: label_errors.measure(desk, learner, model.classifier), 0.02, 60),
+    "errors": _Part(
+        lambda desk, learner, model: label_errors.measure(desk, learner, learner.question.classifier(model.heads)),
+        0.02,
+        60,
+    ),
     "curve": _Part(lambda desk, learner, _: learning_curve.measure(desk, learner), 0.05, 300),
 }
 PARTS = tuple(_PARTS)
@@ -64,7 +68,7 @@ def refresh(desk: Desk, encoder: Encoder, encoder_key: str) -> bool:
     now, made = time.time(), _made(desk)
     ages = {name: abs(now - last.time) for name, last in made.items()}
     rested = [name for name in _PARTS if name not in made or ages[name] >= _REST * made[name].seconds]
-    if not (rested and desk.question and desk.stored.state.position.is_whole):
+    if not (rested and desk.control and desk.stored.state.position.is_whole):
         return False
     basis, size = _basis(desk)
 
@@ -85,7 +89,7 @@ def refresh(desk: Desk, encoder: Encoder, encoder_key: str) -> bool:
 def stale_parts(desk: Desk, wanted: tuple[str, ...] = PARTS) -> list[str]:
     """Which of these snapshots anything has changed for."""
     made, (basis, _) = _made(desk), _basis(desk)
-    return [name for name in wanted if desk.question and (name not in made or made[name].basis != basis)]
+    return [name for name in wanted if desk.control and (name not in made or made[name].basis != basis)]
 
 
 def refresh_now(desk: Desk, encoder: Encoder, encoder_key: str, wanted: tuple[str, ...] = PARTS) -> None:

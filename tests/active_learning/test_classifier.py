@@ -5,9 +5,11 @@ import pytest
 
 from active_learning import ridge
 from active_learning.calibration import calibration_error
-from active_learning.classifier import Classifier, Examples, fit, held_out_probabilities
+from active_learning.classifier import Examples, fit, held_out_probabilities
 from active_learning.examples import settle
 from active_learning.features import Features, unit_length, unpack
+from active_learning.heads import Head, Heads
+from active_learning.heads.one_of import OneOf
 from active_learning.text import NgramEncoder, describe
 from backend.question import find_question
 
@@ -53,7 +55,7 @@ def test_label_names_give_a_model_before_any_answer(minilm):
 def test_hints_define_labels_whose_names_say_nothing(minilm):
     question, _ = find_question("""<View><Text name="t" value="$text"/><Choices name="c" toName="t">
         <Choice value="Q1" hint="Refunds of money"/><Choice value="Q2" hint="Passwords and login"/></Choices></View>""")
-    assert guesses(trained(minilm, [], question.names), minilm, ["I can't sign in", "Pay me back"]) == [1, 0]
+    assert guesses(trained(minilm, [], question.single.names), minilm, ["I can't sign in", "Pay me back"]) == [1, 0]
 
 
 def test_five_answers_of_one_class_shift_no_other(minilm):
@@ -68,7 +70,8 @@ def test_answers_teach_what_the_names_do_not_say(minilm, has_model, names):
     examples = [
         (f"{words} {number}", label) for number in range(5) for label, words in enumerate(["rainy day", "fast car"])
     ]
-    classifier = Classifier.from_bytes(trained(encoder, examples, names).to_bytes())
+    stored = Heads({"topic": Head(OneOf(trained(encoder, examples, names)), [])}).to_bytes()
+    classifier = Heads.from_bytes(stored).of["topic"].fitted.classifier
     assert guesses(classifier, encoder, ["a fast car", "a rainy day"]) == [1, 0]
     assert classifier.probabilities(unpack(describe(encoder, ["a car"]))).sum() == pytest.approx(1)
 

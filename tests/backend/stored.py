@@ -55,6 +55,7 @@ class StoredProject:
                 lane=lane,
                 withheld=lane in ("audit", "pilot"),
                 result=result,
+                confidence=confidence if suggested else 0,
                 probabilities={suggested: confidence} if suggested else {},
                 model=1,
                 score=score,

@@ -151,11 +151,13 @@ def test_two_projects_share_nothing_between_their_models(client, backend, accoun
 
 
 def test_a_project_that_no_learner_fits_is_left_as_it_is_and_told_why(client, backend):
-    project = fill_project(client, "Several", MAIL_CONFIG.replace('"single"', '"multiple"'), generate_mails(5))
+    project = fill_project(
+        client, "By region", MAIL_CONFIG.replace('"single"', '"single" perRegion="true"'), generate_mails(5)
+    )
     add_in_settings(client, project, backend)
     status = backend.wait_until(project, lambda status: status.panel)
     assert (status.queue.tasks, status.model) == (5, None)
-    assert "single-choice" in status.problems[0]
+    assert "each region" in status.problems[0]
     assert client.project(project.id).sampling == "Sequential sampling"
 
 

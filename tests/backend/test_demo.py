@@ -47,7 +47,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("body,label\na,b\n", "named 'text'"),
+        ("words,label\na,b\n", "named 'text'"),
         ("text,label\na,b\n", "not 1"),
         ("text,label\na,b\nc,$d\n", "variable"),
         ("", "empty"),

@@ -1,6 +1,5 @@
 """One project's learning, on a real store with no server."""
 
-import numpy as np
 import pytest
 
 from active_learning.lanes import content_of
@@ -38,9 +37,9 @@ def test_the_stored_model_and_vectors_give_the_same_probabilities(stored):
     stored.put(*(stored.task([(1, mail.labels[0])], text=mail.text) for mail in mails[:15]))
     stored.put(*(stored.task(text=mail.text) for mail in mails[15:]))
     learner, contents = learner_of(stored), [content_of(mail.text) for mail in mails]
-    before = learner.probabilities(learner.current_model(), contents)
+    before = learner.proposals(learner.current_model(), contents)
     model = load_model(stored.engine, 1, learner.question.basis("ngrams"))
-    assert np.array_equal(learner_of(stored).probabilities(model, contents), before)
+    assert learner_of(stored).proposals(model, contents) == before
 
 
 def test_several_answers_to_one_text_make_one_example(stored):

@@ -96,7 +96,7 @@ def test_a_changed_config_never_gets_an_old_label(routes):
 @pytest.mark.parametrize(
     "config",
     [
-        CONFIG.replace("<Choices ", '<Choices choice="multiple" '),
+        CONFIG.replace("<Choices ", '<Choices perRegion="true" '),
         CONFIG.replace("<Text ", "<Image "),
         CONFIG.replace("<Text ", '<Text valueType="url" '),
         "<View></View>",

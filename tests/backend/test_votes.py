@@ -1,5 +1,7 @@
 """Which answers count, on a real store."""
 
+import json
+
 import pytest
 from msgspec import structs
 
@@ -11,6 +13,7 @@ from backend.oversight.history import observations
 from backend.store.calls import Reason, record_calls, unmet_calls
 from backend.store.votes import DISCOUNT, ballots, training_votes
 from ls_bridge.errors import InputError
+from ls_bridge.results import chosen_label
 from tests.backend.stored import REVIEWER, StoredProject
 
 
@@ -20,7 +23,10 @@ def stored(tmp_path):
 
 
 def trained_on(stored):
-    return [(vote.annotator, vote.label) for vote in training_votes(stored.engine, 1)]
+    return [
+        (vote.annotator, chosen_label(json.loads(vote.result), stored.control))
+        for vote in training_votes(stored.engine, 1)
+    ]
 
 
 def waiting(stored):

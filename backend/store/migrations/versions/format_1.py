@@ -20,9 +20,10 @@ def upgrade() -> None:
         sa.Column("seconds", sa.Double(), nullable=True),
         sa.Column("is_at_work", sa.Boolean(), nullable=False),
         sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("result", sa.LargeBinary(), nullable=True),
+        sa.Column("upholds", sa.Boolean(), nullable=False),
         sa.Column("shown", sa.Boolean(), nullable=False),
         sa.Column("differs", sa.Boolean(), nullable=True),
-        sa.Column("suggested", sa.Text(), nullable=True),
         sa.Column("lane", sa.String(), nullable=True),
         sa.Column("confidence", sa.Double(), nullable=True),
         sa.Column("model", sa.Integer(), nullable=True),
@@ -78,7 +79,9 @@ def upgrade() -> None:
         sa.Column("lane", sa.String(), nullable=False),
         sa.Column("withheld", sa.Boolean(), nullable=False),
         sa.Column("result", sa.JSON(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=False),
         sa.Column("probabilities", sa.JSON(), nullable=False),
+        sa.Column("honest", sa.JSON(), nullable=True),
         sa.Column("model", sa.Integer(), nullable=False),
         sa.Column("score", sa.Double(), nullable=False),
         sa.Column("time", sa.Double(), nullable=False),
@@ -86,13 +89,24 @@ def upgrade() -> None:
     )
     op.create_index("ledger_by_task", "ledger", ["project_uid", "task"], unique=False)
     op.create_table(
+        "linked_texts",
+        sa.Column("project", sa.BigInteger(), nullable=False),
+        sa.Column("link", sa.Text(), nullable=False),
+        sa.Column("content", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("project", "link"),
+    )
+    op.create_index("linked_texts_by_size", "linked_texts", ["project", "size"], unique=False)
+    op.create_table(
         "models",
         sa.Column("project", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("basis", sa.String(), nullable=False),
         sa.Column("tasks", sa.Integer(), nullable=False),
         sa.Column("time", sa.Double(), nullable=False),
-        sa.Column("classifier", sa.LargeBinary(), nullable=False),
+        sa.Column("heads", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("project"),
     )
     op.create_table(

@@ -1,0 +1,45 @@
+"""The labels of rules and of an LLM as one set of weak examples."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from active_learning.examples import Examples
+from active_learning.llm.opinions import Opinion, soft_labels
+from active_learning.pool import Pool
+from active_learning.rules.label_model import ProbableLabels
+
+MOST_WEAK = 2000
+"""They are fitted anew with each model, which the queue waits for."""
+
+
+def weak_examples(
+    pool: Pool,
+    ruled: ProbableLabels | None,
+    opinions: Mapping[int, Opinion],
+    labels: int,
+    offered: Sequence[int],
+    barred: Collection[int] = (),
+) -> Examples | None:
+    """Both are keyed by content and range over `labels` labels, of which the model learns those `offered`.
+
+    Where both speak of a text, the LLM's label stands. No `barred` text teaches, nor one of the audit lane.
+    """
+
+    def may_teach(content: int, label: int) -> bool:
+        return label in offered and content in pool.items and content not in barred and pool.may_teach(content)
+
+    asked = [content for content, opinion in opinions.items() if may_teach(content, opinion.label)][:MOST_WEAK]
+    contents, targets = list(asked), soft_labels([opinions[content] for content in asked], labels)
+    weights = np.ones(len(asked), dtype=np.float32)
+    if ruled and ruled.keys:
+        pairs = enumerate(zip(ruled.keys, ruled.probabilities.argmax(axis=1).tolist(), strict=True))
+        rows = [row for row, (content, label) in pairs if content not in opinions and may_teach(content, label)]
+        rows = rows[: MOST_WEAK - len(asked)]
+        contents += [ruled.keys[row] for row in rows]
+        hard, lead = ruled.lessons()
+        targets, weights = np.concatenate([targets, hard[rows]]), np.append(weights, lead[rows])
+    if not contents:
+        return None
+    targets = targets[:, offered]
+    return Examples(pool.features(contents), targets / targets.sum(axis=1, keepdims=True), weights)
