@@ -37,7 +37,7 @@ def test_slow_work_is_no_break(stored):
 
 
 def test_a_plan_for_20000_mails_with_a_tenth_labelled_twice(stored):
-    row = stored.desk.mirror.rows.of_task(stored.task(), {})
+    row = stored.desk.mirror.rows.of_task(stored.task(), {}, {})
     with stored.engine.begin() as connection:
         connection.execute(
             insert(tasks), [row | {"id": n, "lane": "random" if n % 10 else "audit"} for n in range(20_000)]

@@ -51,7 +51,7 @@ def test_a_project_with_several_controls_linked_texts_and_rules(client, lead, ow
                 shown = {text: one for text, one in latest().items() if text in rest[24:]}
                 return shown and all(one == values(truth[text]) for text, one in shown.items())
 
-            backend.wait_until(project, lambda status: status.model.labelled_tasks >= 15)
+            backend.wait_for_a_round(project)
             lead.post(f"/api/ml/{client.connections(project.id)[0].id}/train", json={})
             wait_for(are_right)
             assert latest()[None] == {"topic": []}
