@@ -144,7 +144,7 @@ def test_a_reply_must_name_a_label(content, expected):
 def test_a_projects_instructions_and_hints_are_the_guidelines_unless_a_file_is_named(server):
     mirror_project([("Buy now", "s", False)])
     write("guide.txt", "Be kind.")
-    for setting, expected in [("", "<p>Be strict.</p>"), ('llm_guidelines = "guide.txt"', "Be kind.")]:
+    for setting, expected in [("", "Be strict."), ('llm_guidelines = "guide.txt"', "Be kind.")]:
         configure(server.url, setting)
         run("llm", "--project", 1)
         assert (

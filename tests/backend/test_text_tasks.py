@@ -260,3 +260,13 @@ def test_the_llm_teaches_sends_its_doubts_first_and_is_only_scored_on_audit_task
     assert "raise `llm_max_requests`" in tutors.problems[0]
     assert len(asked) == 2 * len(TEXTS) + 4
     tutors.close()
+
+
+def test_a_dead_endpoint_is_a_sentence_and_the_model_is_trained_without_it(taught):
+    with FileServer() as server:
+        taught.settings = structs.replace(taught.settings, llm_url=server.url)
+    taught.put(*(taught.task(text=text) for text in TEXTS[72:]))
+    tutors, learner = tutored(taught, lambda tutors: tutors.problems, llm_model="gone")
+    assert "held up" in tutors.problems[0]
+    assert values(suggestion(learner, taught.task(text=TEXTS[80])).result) == values(NOTES[TEXTS[80]])
+    tutors.close()
