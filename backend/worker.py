@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
+from itertools import count
 
 import msgspec
 
@@ -30,7 +31,8 @@ from ls_bridge.errors import LabelproofError
 
 log = logging.getLogger("backend.worker")
 
-_POLL_SECONDS = 10
+_TICK_SECONDS = 2
+_TICKS_IN_A_POLL = 5
 _IDLE_AFTER = 120
 _IDLE_POLL_SECONDS = 35
 _SHORTEST_ROUND = 1  # a burst of webhooks shares one sync
@@ -58,9 +60,10 @@ class Worker:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self.stop())
         self._try_token()
-        while not self._stop.is_set():
-            self._poll()
-            self._stop.wait(_POLL_SECONDS)
+        for tick in count():
+            self._poll(is_full=tick % _TICKS_IN_A_POLL == 0)
+            if self._stop.wait(_TICK_SECONDS):
+                break
         consumer.stop(graceful=True)
         for stored in load_projects(self._place.engine):
             if stored.state.connected:
@@ -79,7 +82,8 @@ class Worker:
         except LabelproofError as error:
             log.warning("%s", error)
 
-    def _poll(self) -> None:
+    def _poll(self, *, is_full: bool) -> None:
+        """Between full polls, only a project whose answers have paused gets its report."""
         now = time.time()
         for stored in load_projects(self._place.engine):
             if self._revisions.get(stored.id) != stored.revision:
@@ -88,10 +92,10 @@ class Worker:
             is_resting = now - self._changed_at[stored.id] > _IDLE_AFTER and (
                 time.monotonic() - self._started_at[stored.id] < _IDLE_POLL_SECONDS
             )
-            if stored.state.failure or (stored.state.connected and not is_resting):
+            if is_full and (stored.state.failure or (stored.state.connected and not is_resting)):
                 self._jobs.request(Job.ROUND, stored.id)
                 self._jobs.request(Job.MEASURE, stored.id)
-            if is_report_due(stored, now):
+            if (is_full or self._changed_at[stored.id] < now) and is_report_due(stored, now):
                 self._jobs.request(Job.REPORT, stored.id)
 
     def _handle(self, job: Job, project_id: int) -> bool:

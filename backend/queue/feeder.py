@@ -96,6 +96,8 @@ class Feeder:
         encoded = self._learner.encoded
         has_new_tasks = encoded > self._ranked_among and (is_complete or encoded >= 4 * self._ranked_among)
         left = len(self._untouched(self._head))
+        if self._head and left == len(self._head) and self._mirror.count(tasks.c.is_open, tasks.c.pilot.is_not(None)):
+            return False  # everyone is busy with a pilot, so nobody would be served a new head
         is_used_up = left < len(self._head) and left <= _turnover(team)
         return model.number != self._ranked_by or has_new_tasks or is_used_up
 
