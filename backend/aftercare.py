@@ -11,6 +11,7 @@ from backend.settings import Choices
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project
 from backend.workflow.old_rule import ask_for_what_is_lacking
+from backend.workflow.pilot import settle_for_skips
 from ls_bridge.client import Client
 
 _REST_FACTOR = 9  # on a large project, nine tenths of the worker's time are left for the queue
@@ -41,6 +42,7 @@ class Aftercare:
         consequences.discount(mirror, judge(observations(mirror.engine, mirror.project.id)))
         consequences.recheck_stamped(mirror)
         ask_for_what_is_lacking(mirror.engine, mirror.project)
+        settle_for_skips(mirror)
         if choices.third_opinion:
             consequences.ask_third_opinions(mirror)
         self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - started)

@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select, update
 
 from active_learning.lanes import Lane
 from backend.queue import scores
@@ -12,8 +12,8 @@ from backend.queue.stock import safe_level
 from backend.queue.team import Team
 from backend.store.calls import Reason, called_for, close_calls, record_calls, unmet_calls
 from backend.store.mirror import Mirror
-from backend.store.projects import load_project
-from backend.store.schema import calls, tasks
+from backend.store.projects import load_project, raise_revision
+from backend.store.schema import answers, calls, tasks
 from ls_bridge.errors import InputError
 from ls_bridge.exposure import MOST_PILOT_ROUNDS
 from ls_bridge.records import UNCERTAINTY_SAMPLING, UNIFORM_SAMPLING
@@ -63,8 +63,28 @@ def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
 
 
 def stop_round(mirror: Mirror) -> str:
+    was_running = is_running(mirror)
     close_calls(mirror.engine, mirror.project, Reason.PILOT)
+    if not was_running:
+        return "No pilot round is under way."
     return "The pilot round has ended. Its tasks that nobody has answered will get one blind answer each."
+
+
+def settle_for_skips(mirror: Mirror) -> None:
+    """Stop waiting on tasks that enough people have answered or skipped: the pilot may have nobody else."""
+    project = mirror.project
+    had_it = select(func.count(answers.c.annotator.distinct())).where(
+        answers.c.project == project.id, answers.c.task == calls.c.task
+    )
+    is_pilot = calls.c.reason == Reason.PILOT
+    skipped = unmet_calls(project).where(is_pilot, had_it.correlate(calls).scalar_subquery() >= calls.c.answers)
+    with mirror.engine.connect() as connection:
+        ids = list(connection.scalars(skipped))
+    if ids:
+        theirs = (calls.c.project_uid == project.uid) & is_pilot & calls.c.task.in_(ids)
+        with mirror.engine.begin() as connection:
+            connection.execute(update(calls).where(theirs).values(closed=True))
+            raise_revision(connection, project.id)
 
 
 def is_running(mirror: Mirror) -> bool:

@@ -10,7 +10,7 @@ from backend.store.calls import Reason, record_calls
 from backend.store.projects import ReportState, save_report
 from backend.store.schema import calls, tasks
 from backend.workflow import pilot_report
-from backend.workflow.pilot import start_round, stop_round
+from backend.workflow.pilot import settle_for_skips, start_round, stop_round
 from ls_bridge.config import parse_config
 from ls_bridge.errors import InputError
 from ls_bridge.exposure import pilot_round, pilot_score
@@ -92,8 +92,20 @@ def test_an_unfinished_round_gives_no_decision_until_it_is_ended(stored):
     made = answered_round(stored, 1, easy(30))
     stored.put(*(structs.replace(task, annotations=task.annotations[:2]) for task in made[:10]))
     assert pilot_report.review(stored.desk).rounds[0].decision == "under way"
-    stop_round(stored.desk.mirror)
+    assert "has ended" in stop_round(stored.desk.mirror)
+    assert "No pilot round" in stop_round(stored.desk.mirror)
     assert pilot_report.review(stored.desk).rounds[0].decision == "go"
+
+
+def test_skips_do_not_keep_a_round_under_way(stored):
+    made = answered_round(stored, 1, easy(30))
+    for task in made[:4]:
+        skip = structs.replace(task.annotations[2], was_cancelled=True, result=[])
+        stored.put(structs.replace(task, annotations=(*task.annotations[:2], skip)))
+    stored.put(structs.replace(made[4], annotations=made[4].annotations[:2]))
+    settle_for_skips(stored.desk.mirror)
+    [found] = pilot_report.review(stored.desk).rounds
+    assert (found.decision, found.waiting) == ("go", 1)
 
 
 def test_a_pilot_comes_first_where_no_model_suggests_and_sampling_is_put_back(client, backend, account):
