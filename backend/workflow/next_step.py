@@ -5,12 +5,15 @@ from typing import NamedTuple
 from agreement.report import Section
 from agreement.report.advice import BANDS
 from agreement.wording import counted, listed
-from backend.store.calls import Reason, called_for
+from backend.store.calls import Reason, called_for, unmet_calls
+from backend.store.schema import calls, tasks
 from backend.workflow.overview import Overview
 from backend.workflow.pilot_report import decision_sentence
+from backend.workflow.reach import recent_team, within_reach
 
 _ENOUGH_AUDITED = 50
 _WORTH_A_SITTING = 10
+_ALONE_AFTER = 50  # suggestions; until then, colleagues may be yet to start
 
 
 class Step(NamedTuple):
@@ -53,12 +56,15 @@ def _groundwork(found: Overview) -> Step | None:
     """Guidelines and pilots, until a round passes or the audit lane shows that people agree."""
     latest = found.pilots.rounds[-1] if found.pilots.rounds else None
     if latest and latest.decision == "under way":
-        return Step("let the pilot finish", f"{decision_sentence(latest)} Annotators press Label All Tasks.", "pilot")
+        how = "Annotators press Label All Tasks. If fewer people take part than it asks for, end it when they are done."
+        return Step("let the pilot finish", f"{decision_sentence(latest)} {how}", "pilot", "pilot --stop")
     if (latest and latest.decision == "go") or _is_done(found) or _audit_shows_agreement(found):
         return None
     if latest is None and not found.guidelines.has_guidelines:
         why = "Without them, each annotator follows a rule of their own."
         return Step("write the guidelines", why, "guidelines", "guidelines --draft guidelines.md")
+    if found.desk.stored.state.standby or _is_alone(found):  # no pilot can be run
+        return None
     if latest is None:
         why = "It shows whether three people read the guidelines alike, before you pay for many labels."
         return Step("run a pilot", why, "pilot", "pilot")
@@ -78,7 +84,7 @@ def _old_labels(found: Overview) -> Step | None:
     rounds, desk = found.pilots.rounds, found.desk
     pairs = [split.pair for one in rounds[:-1] for split in one.splits]
     is_changed = any(era.since.timestamp() > rounds[0].started for era in found.guidelines.versions) if pairs else False
-    if not is_changed or desk.mirror.count(called_for(desk.project, Reason.OLD_RULE)):
+    if not is_changed or desk.stored.state.standby or desk.mirror.count(called_for(desk.project, Reason.OLD_RULE)):
         return None
     if found.adjudication.verdicts >= sum(pair.items for pair in pairs):  # the lead chose to have them settled
         return None
@@ -93,13 +99,11 @@ def _upkeep(found: Overview) -> Step | None:
     """Reviews wait until they are worth a sitting, or labelling is over."""
     enough = 1 if _is_done(found) else _WORTH_A_SITTING
     if (waiting := found.adjudication.waiting.total) >= enough:
-        tasks = counted(waiting, "task")
+        size = counted(waiting, "task")
         if found.adjudication.has_reviewer:
-            return Step(f"give verdicts on {tasks}", "They are in the Disagreements tab, worst first.", "adjudication")
-        return Step(
-            "name a reviewer", f"Someone must settle {tasks} in dispute.", "adjudication", "set reviewers=EMAIL"
-        )
-    if len(found.errors.suspects) >= enough and not found.errors.waiting:
+            return Step(f"give verdicts on {size}", "They are in the Disagreements tab, worst first.", "adjudication")
+        return Step("name a reviewer", f"Someone must settle {size} in dispute.", "adjudication", "set reviewers=EMAIL")
+    if len(found.errors.suspects) >= enough and not found.errors.waiting and _can_recheck(found):
         errors = counted(len(found.errors.suspects), "likely error")
         return Step(f"recheck {errors}", "The model firmly disagrees with these labels.", "errors", "errors --recheck")
     return None
@@ -109,17 +113,43 @@ def _finish(found: Overview) -> Step:
     queue = found.status.queue
     if not _is_done(found):
         return Step("go on labelling", f"{queue.open:,} of {counted(queue.tasks, 'task')} are open.", "curve")
-    if waiting := sum(number for reason, number in queue.rechecks.items() if reason != Reason.PILOT):
+    desk = found.desk
+    called = unmet_calls(desk.project).where(calls.c.reason != Reason.PILOT).with_only_columns(calls.c.task)
+    if waiting := desk.mirror.count(tasks.c.id.in_(called.correlate(None)), within_reach(desk)):
         why = "They are served to someone who has not answered them, while that person is at work."
         return Step(f"get another answer on {counted(waiting, 'task')}", why, "adjudication")
     if not queue.tasks:
         return Step("import tasks", "The project has none.", "guidelines")
-    why = "More labels no longer help the model." if queue.open else "Every task is labelled."
+    if not queue.open:
+        why = "Every task is labelled."
+    elif _is_exhausted(found):
+        why = f"Everyone has answered or skipped the {counted(queue.open, 'task')} still open."
+    else:
+        why = "More labels no longer help the model."
     return Step("export the labels", why, "export", "export --out labels.csv")
 
 
 def _is_done(found: Overview) -> bool:
-    return not found.status.queue.open or found.curve.curve.outlook == "flat"
+    return found.curve.curve.outlook == "flat" or _is_exhausted(found)
+
+
+def _is_exhausted(found: Overview) -> bool:
+    """Whether Label All Tasks has nothing left for anyone on the team."""
+    mirror = found.desk.mirror
+    if mirror.count(tasks.c.is_open, ~tasks.c.is_touched):
+        return False
+    return not mirror.count(tasks.c.is_open, within_reach(found.desk))
+
+
+def _is_alone(found: Overview) -> bool:
+    if len(team := recent_team(found.desk)) != 1:
+        return False
+    return any(person.id in team and person.suggestions >= _ALONE_AFTER for person in found.status.annotators)
+
+
+def _can_recheck(found: Overview) -> bool:
+    suspects = tasks.c.id.in_([one.task for one in found.errors.suspects])
+    return not found.desk.stored.state.standby and bool(found.desk.mirror.count(suspects, within_reach(found.desk)))
 
 
 def _audit_shows_agreement(found: Overview) -> bool:

@@ -18,11 +18,11 @@ from backend.store.rows import AUDIT_ANSWERS, Role
 from backend.store.schema import answers, calls, tasks
 from backend.store.votes import ballots
 from backend.workflow.answer_labels import labels_of
+from backend.workflow.reach import recent_team
 from ls_bridge.errors import InputError
 from ls_bridge.records import Project
 
 EVERY_LABEL = "*"
-_TEAM_SECONDS = 14 * 24 * 3600  # whoever worked this close to the latest answer is on the team
 
 
 class OldLabel(Struct, frozen=True):
@@ -115,13 +115,10 @@ def still_open(desk: Desk) -> Reopened:
         .where(calls.c.reason == Reason.OLD_RULE, ~calls.c.closed, _lacking(project) > 0, ~has_verdict(project))
         .order_by(calls.c.task)
     )
-    at_work = (answers.c.project == project.id) & answers.c.is_at_work & (answers.c.role == Role.VOTE)
     with desk.engine.connect() as connection:
         if not (waiting := connection.execute(lacking).all()):
             return Reopened()
-        latest = connection.scalar(select(func.max(answers.c.time)).where(at_work)) or 0
-        recent = select(answers.c.annotator).where(at_work, answers.c.time > latest - _TEAM_SECONDS).distinct()
-        team = list(connection.scalars(recent))
+        team = recent_team(desk)
         theirs = select(answers.c.task, answers.c.annotator).where(
             answers.c.project == project.id, answers.c.annotator.in_(team)
         )
