@@ -1,6 +1,7 @@
 """What follows from a flag, a missed canary or a dispute: discounts, and calls for another answer."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 
 from sqlalchemy import delete, func, insert, select
@@ -43,9 +44,10 @@ def recheck_stamped(mirror: Mirror) -> None:
     )
     with mirror.engine.connect() as connection:
         rows = connection.execute(query).all()
-    due = math.ceil(RECHECK_SHARE * len(rows)) - sum(row.is_called for row in rows)
-    alone = [row.id for row in rows if row.answered_by == 1 and not row.is_called]
-    record_calls(mirror.engine, project, Reason.STAMPED, dict.fromkeys(alone[: max(0, due)], 2))
+    stamps, stamped = Counter(row.id for row in rows), {row.id: row for row in rows}.values()
+    due = math.ceil(RECHECK_SHARE * len(stamped)) - sum(row.is_called for row in stamped)
+    unread = [row for row in stamped if row.answered_by == stamps[row.id] and not row.is_called]
+    record_calls(mirror.engine, project, Reason.STAMPED, {row.id: row.answered_by + 1 for row in unread[: max(0, due)]})
 
 
 def replace_missed_canaries(mirror: Mirror) -> None:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from msgspec import structs
+from sqlalchemy import insert
 
 from backend.choices import save_choices
 from backend.marks import marks
@@ -11,6 +12,7 @@ from backend.oversight import consequences
 from backend.oversight.flag import judge
 from backend.oversight.history import observations
 from backend.store.calls import Reason, record_calls, unmet_calls
+from backend.store.schema import suspicions
 from backend.store.votes import DISCOUNT, ballots, training_votes
 from ls_bridge.errors import InputError
 from ls_bridge.results import chosen_label
@@ -89,6 +91,18 @@ def test_only_what_was_accepted_while_stamping_is_discounted_and_the_least_sure_
     assert set(stamped) <= discounted <= {*stamped, *(task.id for task in early[-10::][::-3])}
     assert len(waiting(stored)) == pytest.approx(len(discounted) / 4, abs=1)
     assert set(waiting(stored)) == set(stamped[: len(waiting(stored))])
+
+
+def test_a_task_is_rechecked_if_all_its_answers_were_stamped_however_many(stored):
+    pairs = [(1, 3), (1, 2), (2, 3)]
+    made = [stored.task([(who, "Refunds") for who in pair], lane="uncertain", suggested="Refunds") for pair in pairs]
+    stored.put(*made)
+    with stored.engine.begin() as connection:
+        spells = [{"project": 1, "annotator": who, "start": 0, "end": 2e9} for who in (1, 2)]
+        connection.execute(insert(suspicions), spells)
+    for _ in range(2):
+        consequences.recheck_stamped(stored.desk.mirror)
+    assert waiting(stored) == {made[1].id: (Reason.STAMPED, 3)}
 
 
 def test_answers_under_an_old_rule_stop_counting_and_new_ones_count(stored):
