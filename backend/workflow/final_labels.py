@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import islice
 from typing import Any, NamedTuple
@@ -111,7 +111,22 @@ class _Settler:
                     status = Status.DISCOUNTED if answer.status is Status.OK else answer.status
                     found[name] = answer._replace(confidence=answer.confidence * _DISCOUNTED_CONFIDENCE, status=status)
             source = Source.VERDICT if ballot.verdict else Source.CONSENSUS if len(votes) > 1 else Source.SINGLE
+            if ballot.verdict and (passed_over := self._passed_over(ballot, found)):
+                if not found:
+                    yield from self.settle([replace(ballot, verdict=None)])
+                    continue
+                found |= passed_over
             yield FinalLabel(ballot, found, source, votes)
+
+    def _passed_over(self, ballot: Ballot, found: Mapping[str, FinalAnswer]) -> dict[str, FinalAnswer]:
+        """What the votes say on questions that the verdict leaves blank, where no voter did."""
+        blank = [one for one in self._questions if one.name not in found and not one.conditional]
+        votes = ballot.task.annotations
+        names = [one.name for one in blank if all(results.answer(vote.items, one) is not None for vote in votes)]
+        if not (names and votes):
+            return {}
+        [voted] = self.settle([replace(ballot, verdict=None)])
+        return {name: voted.answers[name] for name in names}
 
     def _answers(
         self, task: int, votes: Sequence[Annotation], fused: Mapping[str, FinalAnswer]

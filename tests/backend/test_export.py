@@ -50,6 +50,21 @@ def gist(row):
     return row["answers"]["topic"], row["source"], row["status"], row["confidence"]
 
 
+def test_votes_stand_on_a_question_that_the_verdict_passes_over(tmp_path):
+    stored = BallotBox(tmp_path / "labelproof", MIXED)
+    refunds, delivery = (item("topic", "choices", [label]) for label in ("Refunds", "Delivery"))
+    stars, amount = item("stars", "rating", 4), item("sum", "number", 12)
+    stored.add((1, [refunds, stars, amount]), (2, [delivery, stars]), (REVIEWER, [refunds]))
+    [row] = lines(stored)
+    assert (row["answers"]["topic"], row["answers"]["stars"], row["answers"].get("sum")) == ("Refunds", 4, None)
+    assert row["source"] == "verdict"
+
+
+def test_an_empty_verdict_loses_no_label(stored):
+    stored.add((1, "Refunds"), (2, "Refunds"), (3, "Account"), (REVIEWER, []))
+    assert list(map(gist, lines(stored))) == [("Refunds", "consensus", "disputed", 2.5 / 4)]
+
+
 def test_a_verdict_outranks_votes_and_no_tie_or_unclear_is_sure(stored):
     stored.add((1, "Refunds"), (2, "Refunds"), (REVIEWER, "Account"))
     stored.add((1, "Refunds"), (2, "Refunds"), (3, "Account"))
