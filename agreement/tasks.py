@@ -54,8 +54,8 @@ def study_of_tasks(
     ids: list[int] = []
     bases: dict[int, Basis] = {}
     prompted: set[tuple[int, str]] = set()
-    pilots = [exposure.pilot_round(task) or 0 for same in copies.values() for task in same if task.predictions]
-    last_pilot = max(pilots, default=0)
+    ours = (task for same in copies.values() for task in same if task.predictions and len(results.votes(task)) > 1)
+    last_pilot = max((exposure.pilot_round(task) or 0 for task in ours), default=0)
     for same in copies.values():
         votes = [(task, vote) for task in same for vote in results.votes(task)]
         ballots += sorted((vote for _, vote in votes), key=attrgetter("updated_at", "id"))

@@ -16,10 +16,15 @@ from agreement.wording import listed
 from ls_bridge.config import LabellingConfig
 from ls_bridge.errors import InputError
 from ls_bridge.exports import Export, implied_config
+from ls_bridge.exposure import VERSION
 from ls_bridge.records import Task
 
 _UPLOAD = re.compile(r"^.*/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?")
 _UNNAMED_FIELD = "$undefined$"
+_POOLED = (
+    "An export does not say which tasks were audit tasks, pilots or rechecks, so they are pooled here. "
+    "For the panel's figure, run `labelproof agree --project N`."
+)
 
 
 def without_upload_prefix(value: str) -> str:
@@ -37,7 +42,14 @@ def study_of_exports(title: str, exports: Mapping[str, Export], config: Labellin
         tasks, people, notes = _joined(exports)
     config, unfit = config_for(title, tasks, config)
     study = study_of_tasks(title, config, tasks, name_of=lambda place: people[place or 0])
-    return changed(study, notes=(*notes, *unfit, *study.notes))
+    pooled = [_POOLED] * any(map(_hides_our_lanes, exports.values()))
+    return changed(study, notes=(*notes, *unfit, *pooled, *study.notes))
+
+
+def _hides_our_lanes(export: Export) -> bool:
+    """Whether the backend served these tasks, and its rows, which tell audit from pilot, are listed by id alone."""
+    places = ((place, row) for place in export.bare_predictions for row in export.tasks[place].annotations[:1])
+    return any((seen := export.snapshot(*place)) and seen.model_version == VERSION for place in places)
 
 
 def config_for(title: str, tasks: Iterable[Task], given: LabellingConfig | None) -> tuple[LabellingConfig, list[str]]:

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from agreement import krippendorff_alpha
+from ls_bridge.exposure import pilot_score
 
 CONFIG = """<View><Text name="body" value="$text"/>
 <Choices name="topic" toName="body">
@@ -194,6 +195,19 @@ def test_only_independent_latest_answers_are_votes(agree, saved):
     assert (control["items"], control["annotators"]) == (4, 2)
     assert control["estimates"]["cohen_kappa"]["value"] == pytest.approx(0.5)
     assert control["pairs"][0]["second"] == "simulated-1@example.com"
+
+
+@pytest.mark.parametrize(("version", "is_told"), [("labelproof", True), ("another model", False)])
+def test_an_export_of_the_backends_project_says_that_its_lanes_are_pooled(labelproof, saved, version, is_told):
+    row = {"id": 7, "model_version": version, "result": []}
+    tasks = [task(1, vote(1, "A", id=1, prediction=row), vote(2, "B", id=2), predictions=[7])]
+    assert ("pooled" in labelproof("agree", saved("export.json", tasks), "--json").out) == is_told
+
+
+def test_a_pilot_round_with_no_answers_does_not_displace_the_last(agree, saved):
+    first, second = ([{"model_version": "labelproof", "result": [], "score": pilot_score(n)}] for n in (1, 2))
+    tasks = [task(1, vote(1, "A"), vote(2, "B"), predictions=first), task(2, predictions=second)]
+    assert agree(saved("export.json", tasks))["topic"]["basis"] == "pilot"
 
 
 def test_ticking_nothing_is_an_answer_where_several_choices_are_allowed(agree, saved):
