@@ -13,7 +13,6 @@ from agreement.sidecar import publish, study_of_project
 from backend.dashboard.page import Page
 from backend.desk import Desk
 from backend.edit_rates import advice
-from backend.rounds import Workplace
 from backend.status import Status, project_problems, read_status
 from backend.store.guidelines import load_versions
 from backend.store.projects import ReportState, StoredProject, load_project, save_report
@@ -24,6 +23,7 @@ from backend.workflow.guideline_text import draft
 from backend.workflow.next_step import Step, next_step
 from backend.workflow.next_step import section as step_section
 from backend.workflow.overview import Overview
+from backend.workplace import Workplace
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError
 from ls_bridge.records import Task

@@ -8,37 +8,28 @@ import logging
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 
 from msgspec import structs
-from sqlalchemy import Engine
 
-from active_learning.encoders import Encoder, EncoderSource
 from agreement.wording import listed
 from backend import adoption
 from backend.aftercare import Aftercare
 from backend.choices import load_choices
 from backend.connecting import disconnect
-from backend.data_folder import DataFolder
-from backend.learner import Learner
-from backend.links import Links
 from backend.oversight.canaries import withdraw_canaries
 from backend.question import Question, find_question
-from backend.queue.feeder import Feeder
 from backend.queue.overlap import Overlaps
 from backend.queue.stock import safe_level, take_stock
 from backend.queue.team import Team, observe_team
-from backend.settings import Choices, Settings
+from backend.settings import Choices
 from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.projects import ProjectState, forget_project, load_project, save_state
-from backend.weak.tutors import Tutors
-from backend.web.access import Access
+from backend.suggester import Suggester
 from backend.workflow.pilot import is_running, pad_with_blank_rows
 from backend.workflow.versions import read_project
-from ls_bridge.client import Client
+from backend.workplace import Workplace
 from ls_bridge.errors import LabelproofError, NotFoundError
-from ls_bridge.fetching import Fetcher
 from ls_bridge.records import UNCERTAINTY_SAMPLING, Project
 from ls_bridge.sync import Position, sync
 
@@ -48,40 +39,10 @@ _CHECK_EVERY = 30
 _VERIFY_EVERY = 10
 _PAUSE_AFTER_FAILURE = 5
 _SYNC_SECONDS = 1
-_ENCODING_SECONDS = 1.5
-_HURRIED_ENCODING_SECONDS = 0.3
-_FIRST_WAIT_SECONDS = 0.5  # for linked texts and for rules, so that the first suggestions have them
 _LEAD_CHOSE_SAMPLING = (
     "Tasks are not ranked, because sampling was set to sequential. "
     "To rank them again, choose Random sampling under Settings → General; labelproof takes it from there."
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Workplace:
-    """What all projects of a worker share."""
-
-    settings: Settings
-    folder: DataFolder
-    engine: Engine
-    client: Client
-    access: Access
-    source: EncoderSource
-    encoder: Encoder
-
-
-@dataclass(frozen=True, slots=True)
-class _Learning:
-    """The parts of a project that gets suggestions."""
-
-    learner: Learner
-    feeder: Feeder
-    tutors: Tutors
-    links: Links | None
-
-    @property
-    def problems(self) -> list[str]:
-        return [*self.tutors.problems, *filter(None, [self.links.problem if self.links else None])]
 
 
 class Rounds:
@@ -96,7 +57,7 @@ class Rounds:
         self._mirror: Mirror | None = None
         self._aftercare: Aftercare | None = None
         self._reviewers: tuple[str, ...] | None = None
-        self._learning: _Learning | None = None
+        self._suggester: Suggester | None = None
 
     def run(self, *, check: bool = False, retrain: bool = False) -> bool:
         """Do a round, and tell whether work is left. A failure goes to `status`, and polling tries again."""
@@ -125,7 +86,7 @@ class Rounds:
     def park(self) -> None:
         """Stop ranking, since nobody will refill the queue until the next start."""
         with self._place.folder.project_lock(self._id):
-            self._stop_learning()
+            self._stop_suggesting()
             self._state = load_project(self._place.engine, self._id).state
             self._update(stopped=True)
             save_state(self._place.engine, self._id, self._state)
@@ -140,7 +101,7 @@ class Rounds:
         project = self._state.project
         if project is None or not self._state.connected:
             self._mirror = None
-            self._stop_learning()
+            self._stop_suggesting()
             return False
         choices = load_choices(self._place.engine, project, self._settings)
         question, notes = find_question(project.label_config or "", choices.unclear_label)
@@ -149,7 +110,7 @@ class Rounds:
         self._sync(mirror, verify=check)
         is_caring = aftercare.run(choices)
         problems = [*filter(None, [self._place.source.problem, aftercare.problem, unknown])]
-        problems += self._learning.problems if self._learning else []
+        problems += self._suggester.problems if self._suggester else []
         self._update(stopped=False, encoder=self._place.source.name, notes=(*notes, *problems))
 
         changes = Changes(self._place.engine, project.uid)
@@ -165,43 +126,21 @@ class Rounds:
         if question is None:
             return is_caring or not self._state.position.is_whole
 
-        is_first = self._learning is None
-        learning = self._learning = self._learning or self._start_learning(mirror, question)
-        learner, feeder, tutors, links = learning.learner, learning.feeder, learning.tutors, learning.links
-        told, edition, patience = learning.problems, tutors.edition, _FIRST_WAIT_SECONDS if is_first else 0
-        is_fetching = links is not None and links.work(patience, is_encoded=learner.is_encoded)
-        # A new head must not wait for the backlog, so most encoding comes last.
-        unencoded = learner.encode_some(_ENCODING_SECONDS if is_first else 0)
-        is_read = self._state.position.is_whole and not is_fetching
-        is_complete = is_read and not unencoded
-        is_voting = tutors.work(learner.pool, is_whole=is_read, seconds=patience)
-        self._update(notes=(*(note for note in self._state.notes if note not in told), *learning.problems))
-        model = learner.current_model(retrain=retrain)
-        if retrain or tutors.edition != edition or (links and links.has_mended):
-            feeder.refresh_soon()
-        wants_rows = is_serving and feeder.feed(
-            model, team, overlaps, canary_rate=choices.canary_rate, is_complete=is_complete
+        suggester = self._suggester = self._suggester or Suggester(self._place, mirror, question)
+        told = suggester.problems
+        model = suggester.learn(is_synced=self._state.position.is_whole, retrain=retrain)
+        self._update(notes=(*(note for note in self._state.notes if note not in told), *suggester.problems))
+        wants_rows = is_serving and suggester.feeder.feed(
+            model, team, overlaps, canary_rate=choices.canary_rate, is_complete=suggester.is_complete
         )
         if is_serving:
             self._steer(mirror, team, changes)
-        if unencoded:
-            learner.encode_some(_HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS)
-        return wants_rows or is_caring or is_voting or not is_complete
+        return suggester.catch_up(team) or wants_rows or is_caring
 
-    def _start_learning(self, mirror: Mirror, question: Question) -> _Learning:
-        place, client = self._place, self._place.client
-        tutors = Tutors(mirror, question, place.settings, self._settings)
-        learner = Learner(mirror, question, self._settings, place.encoder, place.source.key, tutors)
-        fetcher = Fetcher(client.url, client.login, self._id, place.settings.allowed_hosts)
-        links = Links(mirror, question, fetcher) if question.has_links else None
-        return _Learning(learner, Feeder(client, mirror, learner, self._settings), tutors, links)
-
-    def _stop_learning(self) -> None:
-        if self._learning:
-            self._learning.tutors.close()
-            if self._learning.links:
-                self._learning.links.close()
-        self._learning = None
+    def _stop_suggesting(self) -> None:
+        if self._suggester:
+            self._suggester.close()
+        self._suggester = None
 
     def _serve_without_suggestions(self, mirror: Mirror, team: Team, overlaps: Overlaps, changes: Changes) -> bool:
         """Tasks are ranked only for as long as a pilot has to come first."""
@@ -266,7 +205,7 @@ class Rounds:
         basis = question.basis("") if question else None
         under = repr((project.label_config, basis, self._settings.audit_share, self._settings.random_share, reviewers))
         if self._mirror is None or self._aftercare is None or under != self._state.derived_under:
-            self._stop_learning()
+            self._stop_suggesting()
             self._mirror = Mirror(self._place.engine, project, question, self._settings, reviewers)
             self._aftercare = Aftercare(self._place.client, self._mirror)
         if under != self._state.derived_under:

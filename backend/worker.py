@@ -21,11 +21,12 @@ from backend.jobs import Job, Jobs, Wish
 from backend.logs import start_logging
 from backend.orders import Orders
 from backend.reporting import is_report_due, post_report
-from backend.rounds import Rounds, Workplace
+from backend.rounds import Rounds
 from backend.store.database import open_store
 from backend.store.projects import load_project, load_projects
 from backend.web.access import access_for
 from backend.workflow.refresh import refresh
+from backend.workplace import Workplace
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError
 
