@@ -41,7 +41,7 @@ def post(client: "Client", project: Project, report: Report) -> str:
 
 
 def _post(client: "Client", project: Project, report: Report) -> str:
-    companion = _project(client, project, len(report.controls))
+    companion = ensure_project(client, project, len(report.controls))
 
     def panels() -> list[Task]:
         return [task for task in _tasks(client, companion.id) if _is_panel(task)]
@@ -77,7 +77,8 @@ def _only(find: Callable[[], Sequence[Row]], create: Callable[[], object], drop:
     return oldest
 
 
-def _project(client: "Client", project: Project, controls: int) -> Project:
+def ensure_project(client: "Client", project: Project, controls: int = 1) -> Project:
+    """The companion, made if there is none, with room for the figures of so many controls."""
     marker = f"labelproof-quality-of-{project.uid.replace('.', '-')}-"
     name = (project.title or f"Project {project.id}").strip()
     room = _LONGEST_TITLE - len(_SUFFIX)

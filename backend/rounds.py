@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from msgspec import structs
 
+from agreement import companion
 from agreement.wording import listed
 from backend import adoption
 from backend.aftercare import Aftercare
@@ -190,6 +191,9 @@ class Rounds:
             return
         if not self._state.connected:
             log.info("Project %d is connected.", self._id)
+            # Now, before the queue is filled: Label Studio on SQLite makes a project twice if a write comes between.
+            with suppress(LabelproofError):  # the report job tries again, and says why it can't
+                companion.ensure_project(place.client, project)
         if adopted.made_changes:
             self._checked_at = -math.inf
         self._update(project=adopted.project, server=place.client.url, connected=True, standby=adopted.standby)

@@ -10,8 +10,8 @@ from backend.settings import ProjectSettings
 from backend.store.ledger import entries
 from backend.store.linked_texts import forget_texts, load_texts
 from backend.store.projects import raise_revision
-from backend.store.rows import Rows
-from backend.store.schema import answers, tasks
+from backend.store.rows import Overlaps, Row, Rows
+from backend.store.schema import answers, places, tasks
 from ls_bridge.records import Project, Task, Totals
 from ls_bridge.sync import PAGE_SIZE, IdRange
 
@@ -123,8 +123,26 @@ class Mirror:
         )
         fetched = load_texts(connection, self.project.id, self._links(page))
         task_rows = [self.rows.of_task(task, ledger.get(task.id, {}), fetched) for task in page]
-        answer_rows = [row for task in page for row in self.rows.of_answers(task, ledger.get(task.id, {}))]
+        overlaps, new_places = self._places(connection, page)
+        answer_rows = [row for task in page for row in self.rows.of_answers(task, ledger.get(task.id, {}), overlaps)]
         self._drop(connection, [task.id for task in page])
         connection.execute(insert(tasks), task_rows)
         if answer_rows:
             connection.execute(insert(answers), answer_rows)
+        if new_places:
+            connection.execute(insert(places).values(project_uid=self.project.uid), new_places)
+
+    def _places(self, connection: Connection, page: Sequence[Task]) -> tuple[Overlaps, list[Row]]:
+        """The overlap under which each known annotation was given, and rows for the new ones."""
+        shared = [task for task in page if len(task.annotations) > 1]
+        query = select(places.c.task, places.c.annotation, places.c.overlap).where(
+            places.c.project_uid == self.project.uid, places.c.task.in_([task.id for task in shared])
+        )
+        known = {(task, annotation): overlap for task, annotation, overlap in connection.execute(query)}
+        new = [
+            {"task": task.id, "annotation": annotation.id, "overlap": task.overlap}
+            for task in shared
+            for annotation in task.annotations
+            if (task.id, annotation.id) not in known
+        ]
+        return known, new

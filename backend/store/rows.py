@@ -27,6 +27,8 @@ AUDIT_ANSWERS = 2
 _SAVED_AGAIN = timedelta(seconds=2)
 
 Row = dict[str, Any]
+Overlaps = Mapping[tuple[int, int], int]
+"""By task and annotation: the task's overlap when that annotation was given."""
 
 
 class Role(StrEnum):
@@ -89,9 +91,15 @@ class Rows:
             "body": msgspec.json.encode(task),
         }
 
-    def of_answers(self, task: Task, ledger: Mapping[str, Entry]) -> Iterator[Row]:
+    def of_answers(self, task: Task, ledger: Mapping[str, Entry], overlaps: Overlaps) -> Iterator[Row]:
         given = [annotation for annotation in task.annotations if not annotation.was_cancelled]
-        verdicts = [one for one in given if one.completed_by in self.reviewers and _is_verdict(task, one, given)]
+        verdicts = [
+            one
+            for one in given
+            if one.completed_by in self.reviewers
+            and (one.items or not all(control.is_single_choice for control in self.config.controls))
+            and _is_verdict(one, given, overlaps.get((task.id, one.id), task.overlap))
+        ]
         for annotation in latest_answers(one for one in given if one not in verdicts):
             beside = self._beside_suggestion(task, annotation, ledger)
             is_missed = beside.get("lane") == Lane.CANARY and not beside["differs"]
@@ -148,17 +156,16 @@ class Rows:
         return row | {"lane": entry.lane, "confidence": entry.confidence, "model": entry.model}
 
 
-def _is_verdict(task: Task, answer: Annotation, given: Sequence[Annotation]) -> bool:
+def _is_verdict(answer: Annotation, given: Sequence[Annotation], overlap: int) -> bool:
     """Whether a reviewer came to a task to settle it, and was not just served it like anyone else."""
     if answer.updated_by is None:  # imported
         return False
     earlier = {other.completed_by for other in given if other.created_at < answer.created_at}
-    is_rethought = answer.updated_at - answer.created_at > _SAVED_AGAIN and any(
-        other.completed_by != answer.completed_by and other.created_at < answer.updated_at for other in given
-    )
+    by_last_save = {other.completed_by for other in given if other.created_at < answer.updated_at}
+    is_rethought = answer.updated_at - answer.created_at > _SAVED_AGAIN and len(by_last_save) >= max(2, overlap)
     return (
         answer.parent_annotation is not None
         or answer.completed_by in earlier
-        or len(earlier) >= task.overlap
+        or len(earlier) >= overlap
         or is_rethought
     )

@@ -159,6 +159,17 @@ changes = Table(
     Column("time", Double, nullable=False),
 )
 
+# A task's overlap when each of its annotations was first seen, since we raise and lower it. It tells a reviewer who
+# filled an open place from one who came to give a verdict. Tasks with one annotation are left out.
+places = Table(
+    "places",
+    metadata,
+    Column("project_uid", String, primary_key=True),
+    Column("task", BigInteger, primary_key=True),
+    Column("annotation", BigInteger, primary_key=True),
+    Column("overlap", Integer, nullable=False),
+)
+
 # Tasks that should get more answers, given blind.
 calls = Table(
     "calls",

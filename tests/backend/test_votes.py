@@ -1,6 +1,7 @@
 """Which answers count, on a real store."""
 
 import json
+from datetime import timedelta
 
 import pytest
 from msgspec import structs
@@ -49,6 +50,31 @@ def test_a_reviewer_who_is_served_a_task_votes_like_anyone(stored):
     stored.put(stored.task([(1, "Refunds"), (REVIEWER, "Delivery")], lane="audit", suggested="Refunds", overlap=2))
     stored.put(stored.task([(REVIEWER, "Account")]))
     assert [(len(ballot.weights), ballot.verdict) for ballot in ballots(stored.desk.mirror)] == [(2, None), (1, None)]
+
+
+def test_a_later_change_of_overlap_turns_no_vote_into_a_verdict_nor_the_reverse(stored):
+    served = stored.task([(1, "Refunds"), (2, "Refunds"), (REVIEWER, "Delivery")], overlap=3)
+    settled = stored.task([(1, "Refunds"), (2, "Account"), (REVIEWER, "Delivery")], overlap=2)
+    stored.put(served, settled)
+    stored.put(structs.replace(served, overlap=1), structs.replace(settled, overlap=3))
+    assert [ballot.verdict for ballot in ballots(stored.desk.mirror)] == [None, settled.annotations[2]]
+
+
+@pytest.mark.parametrize(("overlap", "is_verdict"), [(2, True), (3, False)])
+def test_a_reviewers_update_of_their_own_answer_is_a_verdict_only_on_a_finished_task(stored, overlap, is_verdict):
+    task = stored.task([(REVIEWER, "Refunds"), (1, "Delivery")], overlap=overlap)
+    own, other = task.annotations
+    updated = structs.replace(own, updated_at=other.created_at + timedelta(minutes=1))
+    stored.put(structs.replace(task, annotations=(updated, other)))
+    assert [bool(ballot.verdict) for ballot in ballots(stored.desk.mirror)] == [is_verdict]
+
+
+def test_a_reviewer_who_chooses_nothing_settles_nothing(stored):
+    task = stored.task([(1, "Refunds"), (2, "Delivery"), (REVIEWER, "Delivery")])
+    stored.put(
+        structs.replace(task, annotations=(*task.annotations[:2], structs.replace(task.annotations[2], result=[])))
+    )
+    assert [ballot.verdict for ballot in ballots(stored.desk.mirror)] == [None]
 
 
 def test_a_missed_canary_counts_for_nothing_until_it_is_corrected(stored):

@@ -110,6 +110,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project"),
     )
     op.create_table(
+        "places",
+        sa.Column("project_uid", sa.String(), nullable=False),
+        sa.Column("task", sa.BigInteger(), nullable=False),
+        sa.Column("annotation", sa.BigInteger(), nullable=False),
+        sa.Column("overlap", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("project_uid", "task", "annotation"),
+    )
+    op.create_table(
         "projects",
         sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
