@@ -1,6 +1,7 @@
 """The labels of rules and of an LLM as one set of weak examples."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +14,11 @@ MOST_WEAK = 2000
 """They are fitted anew with each model, which the queue waits for."""
 
 
+@dataclass(frozen=True, slots=True)
+class WeakExamples(Examples):
+    contents: tuple[int, ...]
+
+
 def weak_examples(
     pool: Pool,
     ruled: ProbableLabels | None,
@@ -20,7 +26,7 @@ def weak_examples(
     labels: int,
     offered: Sequence[int],
     barred: Collection[int] = (),
-) -> Examples | None:
+) -> WeakExamples | None:
     """Both are keyed by content and range over `labels` labels, of which the model learns those `offered`.
 
     Where both speak of a text, the LLM's label stands. No `barred` text teaches, nor one of the audit lane.
@@ -42,4 +48,4 @@ def weak_examples(
     if not contents:
         return None
     targets = targets[:, offered]
-    return Examples(pool.features(contents), targets / targets.sum(axis=1, keepdims=True), weights)
+    return WeakExamples(pool.features(contents), targets / targets.sum(axis=1, keepdims=True), weights, tuple(contents))

@@ -25,6 +25,7 @@ from backend.store.mirror import Mirror
 from backend.store.projects import raise_revision
 from backend.store.schema import tasks
 from backend.store.snapshots import save_snapshot
+from backend.weak.kept import KeptLabels
 from backend.weak.llm_report import LlmWork, review_counts
 from backend.weak.sources import start_labeller, start_rules
 from ls_bridge.errors import InputError
@@ -61,6 +62,7 @@ class Tutors:
         self._problems: dict[str, str | None] = {}
         self._taught = (0, 0)
         self._saved: LlmWork | None = None
+        self._kept: KeptLabels | None = None
         self.edition = 0
         self.for_people: set[int] = set()
 
@@ -97,7 +99,11 @@ class Tutors:
         given = {content: labels.index(label) for content, label in answers.items()}
         ruled = probable_labels(self._voting.votes(), given) if self._voting else None
         offered = [labels.index(label) for label in self._single.labels]
-        return weak_examples(pool, ruled, self._opinions, len(labels), offered, self._audit | answers.keys())
+        weak = weak_examples(pool, ruled, self._opinions, len(labels), offered, self._audit | answers.keys())
+        if (kept := KeptLabels.of(weak, self._single.labels)) != self._kept:
+            save_snapshot(self._mirror.engine, self._mirror.project.id, kept)
+            self._kept = kept
+        return weak
 
     def close(self) -> None:
         self._close_rules()

@@ -18,6 +18,7 @@ from backend.store.rows import Role
 from backend.store.schema import answers, tasks
 from backend.store.snapshots import load_snapshot, save_snapshot
 from backend.store.votes import counts
+from backend.weak.kept import KeptTutor
 from backend.workflow import label_errors, learning_curve
 from backend.workflow.audit import read_audit
 from backend.workflow.gold import AuditGuesses
@@ -96,7 +97,8 @@ def refresh_now(desk: Desk, encoder: Encoder, encoder_key: str, wanted: tuple[st
     """For a command. With no backend running, it first does the worker's encoding and training."""
     with desk.folder.lock(f"refresh-{desk.project.id}"):
         if desk.question and not desk.folder.is_served():
-            learner = Learner(desk.mirror, desk.question, desk.settings, encoder, encoder_key)
+            tutor = KeptTutor(desk.mirror, desk.question.single.labels) if desk.question.single else None
+            learner = Learner(desk.mirror, desk.question, desk.settings, encoder, encoder_key, tutor)
             for page in desk.mirror.pages(tasks.c.answered_by > 0, ~learner.has_vector):
                 learner.read(page)
             if not _is_model_current(desk, learner, encoder_key):
