@@ -30,7 +30,7 @@ NOTICE = (
     "keeps that answer: drop the annotations listed in the column labelproof_not_votes."
 )
 
-_FEWEST_LEARNT = 30
+_FEWEST_LEARNT = 50  # a younger model is too often sure and wrong, and its canary may then be the right answer
 _CANDIDATES = 2000
 _STEP = 200
 _LAST_TASKS_FOR_EACH_PERSON = 10  # a miss must leave time for someone else to come by

@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from msgspec import structs
@@ -13,13 +14,14 @@ from active_learning.rules.definitions import TextRule
 from active_learning.text import NgramEncoder
 from backend.learner import Learner
 from backend.links import Links
-from backend.oversight.canaries import _honest_result
+from backend.oversight.canaries import Canaries, _honest_result
 from backend.oversight.history import observations
 from backend.question import find_question
 from backend.queue.plan import Planner
 from backend.settings import ProjectSettings
 from backend.store import ledger
 from backend.store.linked_texts import cached_characters
+from backend.store.models import load_model
 from backend.store.projects import save_state
 from backend.store.schema import tasks
 from backend.suggest import suggest
@@ -27,6 +29,7 @@ from backend.weak.tutors import Tutors
 from backend.workflow import llm_labels
 from backend.workflow.data_set import DataSet
 from backend.workflow.export import export_bytes
+from backend.workflow.refresh import refresh_now
 from ls_bridge.exposure import VERSION
 from ls_bridge.fetching import Fetcher
 from ls_bridge.records import Prediction
@@ -103,6 +106,17 @@ def test_a_canary_has_one_fault_and_can_be_withdrawn_without_the_model(taught):
         assert ("carrier" in shown) == (shown["topic"] == ["Delivery"])
         assert values(_honest_result(taught.desk.mirror, served(taught, task, made))) == right
     assert faulty >= {"topic", "goods", "mood"}
+
+
+@pytest.mark.parametrize(("answers", "canaries"), [(49, 0), (50, 1)])
+def test_canaries_wait_for_fifty_answers(tmp_path, answers, canaries):
+    stored = StoredProject(tmp_path, CONFIG)
+    stored.put(*(answered(stored, text, NOTES[text]) for text in TEXTS[:answers]))
+    stored.put(*(stored.task(text=text) for text in TEXTS[50:]))
+    learner = learner_of(stored)
+    schedule = Canaries(stored.desk.mirror, learner)
+    schedule._due_at = 0
+    assert len(schedule.due(learner.current_model(), 0.1)) == canaries
 
 
 def test_a_missed_canary_counts_unless_someone_unaided_gives_the_same_whole_answer(taught):
@@ -211,6 +225,29 @@ def test_rules_teach_until_people_say_otherwise_and_never_through_an_audit_text(
     stored.put(*(answered(stored, text, NOTES[text]) for text in TEXTS[:18]))
     assert values(suggestion(learner, task).result)["topic"] == ["ref"]
     tutors.close()
+
+
+def test_a_command_retrains_with_the_machine_labels_that_the_worker_last_had(tmp_path):
+    stored = StoredProject(tmp_path, CONFIG)
+    stored.put(*(stored.task(text=text) for text in TEXTS))
+    backwards = (TextRule(label="Delivery", keywords=("refund",)), TextRule(label="Refunds", keywords=("delivers",)))
+
+    def topic_after_a_command(worker):
+        before = worker.current_model().number
+        later = structs.replace(stored.answer(1, ""), updated_at=datetime.now(UTC) + timedelta(days=1))
+        task = answered(stored, "Good morning", NOTES[TEXTS[2]])
+        stored.put(structs.replace(task, annotations=(structs.replace(later, result=NOTES[TEXTS[2]]),)))
+        refresh_now(stored.desk, NgramEncoder(), NGRAMS, wanted=())
+        model = load_model(stored.engine, 1, worker.question.basis(NGRAMS))
+        assert model.number == before + 1
+        return values(worker.proposals(model, [content_of(TEXTS[72])])[0].result)["topic"]
+
+    tutors, learner = tutored(stored, lambda tutors: tutors.edition, rules=backwards)
+    learner.current_model()
+    tutors.close()
+    assert topic_after_a_command(learner) == ["Delivery"]
+    _, without_rules = tutored(stored, lambda _: True)
+    assert topic_after_a_command(without_rules) != ["Delivery"]
 
 
 def test_a_broken_rule_is_a_sentence_until_its_file_is_mended(taught, tmp_path):
