@@ -84,15 +84,24 @@ def _table(path: Path, names: Sequence[str]) -> grid.Grid:
 def _text_table(text: str, names: Sequence[str], *, is_txt: bool) -> grid.Grid:
     """In a lone column, commas and semicolons belong to the texts."""
     lines = io.StringIO(text, newline=None)
-    for number, line in enumerate(islice(lines, _TITLE_ROWS), 1):
-        cells = re.split("\t" if is_txt else r"[,;\t|]", line)
+    head = [re.split("\t" if is_txt else r"[,;\t|]", line) for line in islice(lines, _TITLE_ROWS)]
+    for number, cells in enumerate(head, 1):
         if any(_plain(cell) in names for cell in cells):
-            if len(cells) > 1:
+            # A title such as "Reviews" looks like the header of a lone column.
+            if len(cells) > 1 or any(_is_header(later, names) for later in head[number:]):
                 return grid.grid_of_text(text)
-            return _lone_column(names[0], lines, header_row=number, quoted=not is_txt)
-        if is_txt and line.strip():
+            rest = islice(io.StringIO(text, newline=None), number, None)
+            return _lone_column(names[0], rest, header_row=number, quoted=not is_txt)
+        if is_txt and "".join(cells).strip():
             return _lone_column(names[0], io.StringIO(text, newline=None), header_row=0, quoted=False)
     return grid.grid_of_text(text)
+
+
+def _is_header(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """A text may start with "Question," too, so it takes a second usual name, or the first choice of name."""
+    found = set(map(_plain, cells))
+    has_more = names[0] in found or not found.isdisjoint((*_LABEL, *_ITEM))
+    return len(cells) > 1 and has_more and not found.isdisjoint(names)
 
 
 def _lone_column(name: str, lines: Iterable[str], *, header_row: int, quoted: bool) -> grid.Grid:
