@@ -25,11 +25,16 @@ class Trial:
     notes: list[str]
 
 
-def read_trial(pool: Path, test: Path, config: Path | None, text_column: str | None, label_column: str | None) -> Trial:
+def read_trial(
+    pool: Path, test: Path, config: Path | None, text_column: str | None, label_column: str | None, unclear: str
+) -> Trial:
+    """As in a project, the `unclear` label is never learnt or suggested."""
     notes: list[str] = []
-    pool_rows, test_rows = (_rows(path, text_column, label_column, notes) for path in (pool, test))
+    offered, barred = _choices(config, unclear) if config else ([], set())
+    barred.add(unclear.strip().casefold())
+    pool_rows, test_rows = (_rows(path, text_column, label_column, barred, notes) for path in (pool, test))
     found = sorted({label for _, label in pool_rows}, key=str.casefold)
-    choices = _choices(config) if config else [Choice(label, label) for label in found]
+    choices = offered or [Choice(label, label) for label in found]
     places = {name: place for place, choice in enumerate(choices) for name in (choice.caption, choice.label)}
     spelling = usual_spellings(Counter(label for _, label in pool_rows + test_rows), places)
     if len(found) < 2:
@@ -52,17 +57,27 @@ def read_trial(pool: Path, test: Path, config: Path | None, text_column: str | N
     )
 
 
-def _rows(path: Path, text_column: str | None, label_column: str | None, notes: list[str]) -> list[tuple[str, str]]:
+def _rows(
+    path: Path, text_column: str | None, label_column: str | None, barred: set[str], notes: list[str]
+) -> list[tuple[str, str]]:
     read = read_labelled(path, text_column, label_column)
     rows = [(text, label) for text, label in read if label]
     if unlabelled := len(read) - len(rows):
         notes.append(f"Left out of {path}: {counted(unlabelled, 'text')} without a label.")
-    return rows
+    clear = [(text, label) for text, label in rows if label.casefold() not in barred]
+    if not clear:
+        raise InputError(f"{path}: All its texts have the `unclear_label`, which a model never learns.")
+    if unclear := len(rows) - len(clear):
+        notes.append(f"Left out of {path}: {counted(unclear, 'text')} with the `unclear_label`, which is never learnt.")
+    return clear
 
 
-def _choices(config: Path) -> list[Choice]:
+def _choices(config: Path, unclear: str) -> tuple[list[Choice], set[str]]:
+    """Those that a model may give, and the names of the others in lower case."""
     with blaming(str(config)):
-        question, reasons = find_question(grid.decode(grid.read_bytes(config)))
-        if question is None or question.control is None:
+        question, reasons = find_question(grid.decode(grid.read_bytes(config)), unclear)
+        if question is None or question.single is None:
             raise InputError(" ".join(["A simulation needs a single-choice Choices about a text.", *reasons]))
-    return list(question.control.choices)
+    offered = [path[-1] for path in question.single.paths]
+    others = (choice for choice in question.single.control.choices if choice not in offered)
+    return offered, {name.casefold() for choice in others for name in (choice.caption, choice.label)}

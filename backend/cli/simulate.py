@@ -42,7 +42,7 @@ def simulate(
     if plot and (plot.suffix.lower() not in _PICTURES or not plot.resolve().parent.is_dir()):
         raise InputError("Give --plot a name that ends in .png, .svg or .pdf, in a folder that exists.")
     settings = load_settings(encoder=encoder)
-    trial = read_trial(pool, test, config, text_column, label_column)
+    trial = read_trial(pool, test, config, text_column, label_column, settings.defaults.unclear_label)
     if budget > len(trial.pool):
         raise InputError(f"{pool} holds {counted(len(trial.pool), 'labelled text')}. Lower --budget to that or less.")
     source = find_encoder(settings.encoder)

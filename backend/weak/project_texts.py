@@ -6,6 +6,7 @@ from statistics import mode
 from sqlalchemy import Engine
 
 from active_learning.lanes import Lane
+from backend.choices import load_choices
 from backend.question import find_question
 from backend.settings import ProjectSettings
 from backend.store.mirror import Mirror
@@ -20,7 +21,7 @@ from ls_bridge.sync import PAGE_SIZE
 
 def read_project(engine: Engine, project_id: int, settings: ProjectSettings) -> Texts:
     project = known_project(engine, project_id)
-    question, notes = find_question(project.label_config or "")
+    question, notes = find_question(project.label_config or "", load_choices(engine, project, settings).unclear_label)
     if question is None or (control := question.control) is None:
         need = "Rules and the LLM labeller need a single-choice Choices about a text."
         raise InputError(" ".join([f"Project {project_id} has no question that a machine can answer.", need, *notes]))

@@ -43,6 +43,22 @@ def test_a_file_as_people_save_it_gives_the_same_curve():
     assert "1 text without a label" in untidy.stderr
 
 
+def test_a_title_that_could_name_a_column_is_not_the_header():
+    assert run("--json", head="Messages\n\ntext,label").stdout == run("--json").stdout
+
+
+def test_the_unclear_label_is_left_out_as_in_a_project():
+    choices = "".join(f'<Choice value="{label}"/>' for label in sorted({label for _, label in MAILS}))
+    view = '<View><Text name="t" value="$text"/><Choices name="c" toName="t">{}</Choices></View>'
+    Path("plain.xml").write_text(view.format(choices))
+    Path("more.xml").write_text(view.format(choices + '<Choice value="Unclear" alias="huh"/>'))
+    for label, plain, more in (("Unclear", [], []), ("huh", ["--config", "plain.xml"], ["--config", "more.xml"])):
+        vague = [("Hello", label)]
+        found = json.loads(run("--json", *more, pool=MAILS[:40] + vague, test=MAILS[40:] + vague).stdout)
+        assert found["curve"] == json.loads(run("--json", *plain).stdout)["curve"]
+        assert "1 text with the `unclear_label`" in found["notes"][0]
+
+
 def test_the_curve_is_printed_and_drawn():
     assert "Random order" in run("--plot", "curve.svg").stdout
     assert "Random order" in Path("curve.svg").read_text()
