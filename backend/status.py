@@ -4,9 +4,8 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from msgspec import Struct
-from sqlalchemy import Engine, select
+from sqlalchemy import Engine
 
-from active_learning.lanes import Lane
 from backend.choices import load_choices
 from backend.edit_rates import EditRate
 from backend.oversight.anchoring import Anchoring
@@ -21,8 +20,8 @@ from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.models import model_facts
 from backend.store.projects import ProjectState, StoredProject, known_project, load_project
-from backend.store.rows import AUDIT_ANSWERS, Role
-from backend.store.schema import answers, tasks
+from backend.store.rows import AUDIT_ANSWERS
+from backend.store.schema import tasks
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import UNCERTAINTY_SAMPLING
 
@@ -111,7 +110,7 @@ def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now:
         advice=advice(people),
         annotators=people.annotators,
         anchoring=people.anchoring,
-        canaries=_canaries(mirror, team, load_choices(engine, project, settings).canary_rate),
+        canaries=_canaries(mirror, team, load_choices(engine, project, settings).canary_rate, people.annotators),
         agreement=report.summary,
         panel=report.url,
         panel_is_current=report.revision == stored.revision,
@@ -170,12 +169,14 @@ def _queue(mirror: Mirror, team: Team) -> QueueStatus:
     )
 
 
-def _canaries(mirror: Mirror, team: Team, rate: float) -> CanaryStatus:
-    query = select(answers.c.role).where(answers.c.project == mirror.project.id, answers.c.lane == Lane.CANARY)
-    with mirror.engine.connect() as connection:
-        roles = connection.scalars(query).all()
-    paused = pause_reason(mirror, team) if rate else None
-    return CanaryStatus(rate=rate, paused=paused, answered=len(roles), missed=roles.count(Role.MISSED))
+def _canaries(mirror: Mirror, team: Team, rate: float, annotators: list[AnnotatorStatus]) -> CanaryStatus:
+    rates = [person.catch_rate for person in annotators]
+    return CanaryStatus(
+        rate=rate,
+        paused=pause_reason(mirror, team) if rate else None,
+        answered=sum(caught.n for caught in rates),
+        missed=sum(round(caught.n * (1 - (caught.value or 0))) for caught in rates),
+    )
 
 
 def _moment(seconds: float) -> datetime:

@@ -10,7 +10,9 @@ from active_learning.text import describe
 from backend.desk import Desk
 from backend.question import find_question
 from backend.store import models
+from backend.store.snapshots import load_snapshot
 from backend.suggest import Proposal, propose
+from backend.weak.kept import KeptLabels
 from backend.workflow.final_labels import FinalAnswer
 from ls_bridge.errors import InputError
 from ls_bridge.results import answer, keyed
@@ -28,7 +30,8 @@ class StoredModel:
                 f"Project {project.id} has no model. {' '.join(find_question(project.label_config or '')[1])}"
             )
         facts = models.model_facts(desk.engine, project.id)
-        if facts is None or not facts.tasks:
+        weak = load_snapshot(desk.engine, project.id, KeptLabels)
+        if facts is None or not (facts.tasks or (weak and weak.body.contents)):
             raise InputError(
                 f"Project {project.id} has no trained model yet. Label some tasks while `labelproof serve` runs."
             )

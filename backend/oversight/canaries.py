@@ -13,7 +13,7 @@ from backend.queue.team import Team
 from backend.store import ledger
 from backend.store.ledger import new_key
 from backend.store.mirror import Mirror
-from backend.store.models import Model
+from backend.store.models import Model, model_facts
 from backend.store.rows import answered_by, place_in_queue
 from backend.store.schema import tasks
 from ls_bridge.exposure import our_rows
@@ -30,7 +30,9 @@ NOTICE = (
     "keeps that answer: drop the annotations listed in the column labelproof_not_votes."
 )
 
-_FEWEST_LEARNT = 50  # a younger model is too often sure and wrong, and its canary may then be the right answer
+# A younger model is too often sure and wrong, and its canary may then be the right answer.
+_FEWEST_LEARNT = 50
+_LEARNT_FOR_EACH_LABEL = 2
 _CANDIDATES = 2000
 _STEP = 200
 _LAST_TASKS_FOR_EACH_PERSON = 10  # a miss must leave time for someone else to come by
@@ -40,6 +42,10 @@ def pause_reason(mirror: Mirror, team: Team) -> str | None:
     """Why no canary may be served now."""
     if not mirror.project.show_collab_predictions:
         return "pre-labelling is off"
+    labels = max((len(control.choices) for control in mirror.rows.config.controls), default=0)
+    fewest, model = max(_FEWEST_LEARNT, _LEARNT_FOR_EACH_LABEL * labels), model_facts(mirror.engine, mirror.project.id)
+    if model is None or model.tasks < fewest:
+        return f"they need a model that has learnt from {fewest:,} tasks"
     if len(team.active) < 2:
         return "they need two people at work"
     if mirror.count(tasks.c.is_open, ~tasks.c.is_touched) < _LAST_TASKS_FOR_EACH_PERSON * len(team.active):
@@ -60,7 +66,7 @@ class Canaries:
         served = self._mirror.count(tasks.c.is_touched)
         if self._due_at is None:
             self._due_at = served + self._rng.random() / rate
-        if served < self._due_at or self._learner.answers_learnt < _FEWEST_LEARNT:
+        if served < self._due_at:
             return []
         # One that is overdue shortens the next gap, but a backlog never builds up.
         self._due_at = max(self._due_at, served - 0.5 / rate) + self._rng.uniform(0.5, 1.5) / rate

@@ -14,6 +14,7 @@ from backend.oversight.observations import Floats, History, Mask, Observation, r
 from backend.oversight.sequential import Spell, could_tell, spells
 
 _LEAST_CATCH_RATE = 0.5
+_PLAINLY_EDITING = 10
 _HASTE = 3  # times faster than answers that took thought
 _HASTE_RUN = 20
 _FEWEST_TIMES = 5
@@ -23,7 +24,7 @@ _PACE_RUN = 500
 class Judgement(Struct, frozen=True, kw_only=True):
     flagged: bool
     judged: bool
-    """False while even someone who accepted everything would not have been flagged."""
+    """False while even someone who accepted everything would not have been flagged, unless they plainly edit."""
     evidence: str
     advice: str
     suspect: tuple[tuple[float, float], ...]
@@ -106,7 +107,8 @@ def _judgement(record: _Record, least: Floats, *, comparable: bool, last_time: f
     times = record.answers.time
     found = spells(record.answers.differs, least, recent_sum(record.hasty, _HASTE_RUN) > _HASTE_RUN / 2)
     flagged = bool(found) and found[-1].ongoing
-    judged = bool(found) or could_tell(least)
+    edits = int(record.answers.differs.sum())
+    judged = bool(found) or could_tell(least) or (comparable and edits >= max(_PLAINLY_EDITING, least.sum()))
     return Judgement(
         flagged=flagged,
         judged=judged,

@@ -84,7 +84,7 @@ def create_app(engine: Engine, jobs: Jobs, predictor: Predictor, access: Access)
 
     @app.get("/")
     def front() -> ResponseReturnValue:
-        is_browser = request.accept_mimetypes.best == "text/html"
+        is_browser = "text/html" in request.headers.get("Accept", "")
         return redirect("dashboard/") if is_browser else health()
 
     @app.get("/health")

@@ -11,7 +11,7 @@ from backend.workflow.overview import Overview
 from backend.workflow.pilot_report import decision_sentence
 from backend.workflow.reach import recent_team, within_reach
 
-_ENOUGH_AUDITED = 50
+_ENOUGH_AUDITED = 20
 _WORTH_A_SITTING = 10
 _ALONE_AFTER = 50  # suggestions; until then, colleagues may be yet to start
 

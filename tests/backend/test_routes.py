@@ -166,3 +166,9 @@ def test_a_webhook_token_wakes_its_own_project_and_opens_nothing_else(tmp_path):
     assert routes.web.post("/webhook", json=event, headers=altered).status_code == 401
     assert routes.web.post("/webhook", json=event, headers=genuine).status_code == 200
     assert routes.queued() == [(Job.ROUND, 1)]
+
+
+def test_a_browser_is_led_to_the_dashboard_and_label_studio_is_not(routes):
+    chromium = "text/html,application/xml;q=0.9,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7"
+    assert routes.web.get("/", headers={"Accept": chromium}).location == "dashboard/"
+    assert routes.web.get("/", headers={"Accept": "*/*"}).json["status"] == "UP"

@@ -14,10 +14,11 @@ from active_learning.rules.definitions import TextRule
 from active_learning.text import NgramEncoder
 from backend.learner import Learner
 from backend.links import Links
-from backend.oversight.canaries import Canaries, _honest_result
+from backend.oversight.canaries import _honest_result, pause_reason
 from backend.oversight.history import observations
 from backend.question import find_question
 from backend.queue.plan import Planner
+from backend.queue.team import Team
 from backend.settings import ProjectSettings
 from backend.store import ledger
 from backend.store.linked_texts import cached_characters
@@ -108,15 +109,12 @@ def test_a_canary_has_one_fault_and_can_be_withdrawn_without_the_model(taught):
     assert faulty >= {"topic", "goods", "mood"}
 
 
-@pytest.mark.parametrize(("answers", "canaries"), [(49, 0), (50, 1)])
-def test_canaries_wait_for_fifty_answers(tmp_path, answers, canaries):
+@pytest.mark.parametrize(("answers", "reason"), [(49, "learnt from 50 tasks"), (50, "two people at work")])
+def test_canaries_wait_for_fifty_answers(tmp_path, answers, reason):
     stored = StoredProject(tmp_path, CONFIG)
     stored.put(*(answered(stored, text, NOTES[text]) for text in TEXTS[:answers]))
-    stored.put(*(stored.task(text=text) for text in TEXTS[50:]))
-    learner = learner_of(stored)
-    schedule = Canaries(stored.desk.mirror, learner)
-    schedule._due_at = 0
-    assert len(schedule.due(learner.current_model(), 0.1)) == canaries
+    learner_of(stored).current_model()
+    assert reason in pause_reason(stored.desk.mirror, Team(frozenset(), 0, 0, 0))
 
 
 def test_a_missed_canary_counts_unless_someone_unaided_gives_the_same_whole_answer(taught):
