@@ -153,16 +153,17 @@ def _is_prompted(task: Task, vote: Annotation) -> bool:
 
 
 def _basis(votes: Sequence[tuple[Task, Annotation]], last_pilot: int, *, prelabelled: bool) -> Basis:
+    is_recheck = any(_is_prompted(task, vote) for task, vote in votes if task.predictions)
     # `origin` outlives a deleted prediction, and is there in exports that list predictions by id only.
-    if any(item.get("origin") in _SUGGESTED for _, vote in votes for item in vote.items):
-        return "assisted"
-    if any(_had_suggestion(task, vote, prelabelled=prelabelled) for task, vote in votes if task.predictions):
-        return "assisted"
+    if any(item.get("origin") in _SUGGESTED for _, vote in votes for item in vote.items) or any(
+        _had_suggestion(task, vote, prelabelled=prelabelled) for task, vote in votes if task.predictions
+    ):
+        return "recheck" if is_recheck else "assisted"
     if all(exposure.served_blind(task) for task, _ in votes):
         return "audit"
     if pilot := max(exposure.pilot_round(task) or 0 for task, _ in votes):
         return "pilot" if pilot == last_pilot else "earlier_pilot"
-    return "recheck" if any(_is_prompted(task, vote) for task, vote in votes) else "blind"
+    return "recheck" if is_recheck else "blind"
 
 
 def _had_suggestion(task: Task, vote: Annotation, *, prelabelled: bool) -> bool:

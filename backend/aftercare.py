@@ -3,10 +3,10 @@
 import math
 import time
 
+from backend.data_manager.review_tabs import ReviewTabs
 from backend.oversight import consequences
 from backend.oversight.flag import judge
 from backend.oversight.history import observations
-from backend.review_tabs import ReviewTabs
 from backend.settings import Choices
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project

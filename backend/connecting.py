@@ -8,12 +8,13 @@ from sqlalchemy import Engine
 
 from backend import adoption
 from backend.choices import load_choices
-from backend.columns import Columns
+from backend.data_manager.columns import Columns
+from backend.data_manager.marks import marks
+from backend.data_manager.tabs import remove_tabs
 from backend.doctor import examine_adoption, examine_route, find_route
-from backend.marks import marks
+from backend.learning.question import find_question
 from backend.oversight.canaries import withdraw_canaries
 from backend.oversight.consequences import replace_missed_canaries
-from backend.question import find_question
 from backend.queue.overlap import Overlaps
 from backend.settings import ProjectSettings, Settings
 from backend.store.calls import Reason, close_calls
@@ -21,7 +22,6 @@ from backend.store.changes import Changes
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project, save_state
 from backend.store.schema import tasks
-from backend.tabs import remove_tabs
 from ls_bridge.client import Client
 from ls_bridge.errors import LabelproofError, ServerError
 from ls_bridge.exposure import VERSION

@@ -8,7 +8,7 @@ from sqlalchemy import Engine
 
 from backend.choices import load_choices
 from backend.data_folder import DataFolder
-from backend.question import Question, find_question
+from backend.learning.question import Question, find_question
 from backend.settings import Choices, ProjectSettings, Settings
 from backend.store.mirror import Mirror
 from backend.store.projects import StoredProject, known_project, load_project

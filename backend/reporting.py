@@ -12,7 +12,7 @@ from agreement.report.advice import sentence
 from agreement.sidecar import publish, study_of_project
 from backend.dashboard.page import Page
 from backend.desk import Desk
-from backend.edit_rates import advice
+from backend.editing.rates import advice
 from backend.status import Status, project_problems, read_status
 from backend.store.guidelines import load_versions
 from backend.store.projects import ReportState, StoredProject, load_project, save_report

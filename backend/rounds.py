@@ -17,8 +17,9 @@ from backend import adoption
 from backend.aftercare import Aftercare
 from backend.choices import load_choices
 from backend.connecting import disconnect
+from backend.learning.question import Question, find_question
+from backend.learning.suggester import Suggester
 from backend.oversight.canaries import withdraw_canaries
-from backend.question import Question, find_question
 from backend.queue.overlap import Overlaps
 from backend.queue.stock import safe_level, take_stock
 from backend.queue.team import Team, observe_team
@@ -26,7 +27,6 @@ from backend.settings import Choices
 from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.projects import ProjectState, forget_project, load_project, save_state
-from backend.suggester import Suggester
 from backend.workflow.pilot import is_running, pad_with_blank_rows
 from backend.workflow.versions import read_project
 from backend.workplace import Workplace

@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import Engine
 
 from backend.choices import load_choices
-from backend.edit_rates import EditRate
+from backend.editing.rates import EditRate
 from backend.oversight.anchoring import Anchoring
 from backend.oversight.canaries import pause_reason
 from backend.oversight.review import AnnotatorStatus, advice, review

@@ -18,7 +18,8 @@ from msgspec import structs
 from active_learning.encoders import find_encoder
 from active_learning.features import Features, unpack
 from active_learning.text import describe
-from backend.learner import Learner
+from backend.learning.learner import Learner
+from backend.learning.suggest import suggest
 from backend.oversight import consequences
 from backend.oversight.flag import judge
 from backend.oversight.history import observations
@@ -28,7 +29,6 @@ from backend.store import ledger
 from backend.store.calls import unmet_calls
 from backend.store.models import Model
 from backend.store.schema import tasks
-from backend.suggest import suggest
 from backend.workflow.final_labels import final_labels
 from benchmarks.backend_stage import banking77
 from ls_bridge.exposure import VERSION

@@ -21,8 +21,8 @@ from active_learning.lanes import Lane, lane_of
 from active_learning.pool import Pool
 from active_learning.text import describe
 from backend.kinds.base import Given, Lesson, Value
-from backend.question import find_question
-from backend.suggest import propose
+from backend.learning.question import find_question
+from backend.learning.suggest import propose
 from benchmarks.learning_sets import DEFAULT_ENCODER, CachedEncoder, read_set
 
 MARKS = (50, 100, 200, 500, 1000)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from agreement import Estimate
-    from backend.edit_report import EditReport, Figures
+    from backend.editing.report import EditReport, Figures
 
 
 def edits(
@@ -26,7 +26,7 @@ def edits(
     from agreement.files.full_exports import read_config, read_exports
     from agreement.files.reader import collector_paused
     from agreement.wording import listed
-    from backend.edit_report import edit_report
+    from backend.editing.report import edit_report
 
     labelling = read_config(config) if config else None
     with collector_paused():

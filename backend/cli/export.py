@@ -38,7 +38,7 @@ def export(
     data_dir: DataDir = None,
 ) -> None:
     """Write the final data set: one answer for each task, with its source, confidence, and train or test."""
-    from backend.formats import write_whole
+    from backend.files.formats import write_whole
     from backend.workflow.data_set import DataSet
     from backend.workflow.export import export_bytes
 

@@ -46,8 +46,8 @@ def llm(
     from msgspec.structs import replace
 
     from active_learning.lanes import content_of
+    from backend.files.texts import MACHINE
     from backend.settings import load_settings
-    from backend.text_files import MACHINE
     from backend.weak import llm_report
     from backend.weak.sources import start_labeller
 

@@ -28,9 +28,9 @@ def predict(
 ) -> None:
     """Apply a project's model to new items, and give each a label and a confidence."""
     from agreement.wording import counted
-    from backend.formats import write_whole
-    from backend.stored_model import StoredModel
-    from backend.text_files import read_items
+    from backend.files.formats import write_whole
+    from backend.files.texts import read_items
+    from backend.learning.stored_model import StoredModel
     from backend.workflow.predictions import as_shown, prediction_bytes
 
     chosen = format_of(out, kind)

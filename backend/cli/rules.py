@@ -37,8 +37,8 @@ def rules(
     from active_learning.rules.label_model import probable_labels
     from active_learning.rules.report import build_report
     from agreement.report.spreadsheet import write_rows
+    from backend.files.texts import MACHINE
     from backend.settings import load_settings
-    from backend.text_files import MACHINE
     from backend.weak.sources import start_rules
 
     settings = load_settings(data_dir=data_dir)

@@ -35,7 +35,7 @@ def simulate(
     from active_learning import simulation
     from active_learning.encoders import find_encoder
     from agreement.wording import counted
-    from backend.replay_files import read_trial
+    from backend.files.replay import read_trial
     from backend.settings import load_settings
 
     check_outputs([plot], [pool, test, config])

@@ -44,7 +44,7 @@ def read_texts(
     if out and (out.is_dir() or not out.resolve().parent.is_dir()):
         raise InputError(f"{out} can't be written. Give --out a file's name, in a folder that exists.")
     if file is not None:
-        from backend.text_files import read_file
+        from backend.files.texts import read_file
 
         names = [name.strip() for name in (labels or "").split(",") if name.strip()]
         return read_file(file, names, text_column, label_column), own

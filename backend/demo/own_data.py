@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from backend.demo.mails import Example
-from backend.text_files import read_labelled
+from backend.files.texts import read_labelled
 from ls_bridge.errors import InputError
 
 

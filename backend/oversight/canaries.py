@@ -21,7 +21,7 @@ from ls_bridge.records import ResultItem, Task
 from ls_bridge.results import keyed
 
 if TYPE_CHECKING:
-    from backend.learner import Learner
+    from backend.learning.learner import Learner
     from ls_bridge.client import Client
 
 NOTICE = (

@@ -7,8 +7,8 @@ from sqlalchemy import Engine
 
 from agreement.estimate import Estimate, proportion
 from agreement.wording import listed
-from backend.edit_rates import EditRate, edit_rates
-from backend.edit_rates import advice as edit_advice
+from backend.editing.rates import EditRate, edit_rates
+from backend.editing.rates import advice as edit_advice
 from backend.oversight.anchoring import Anchoring, anchoring
 from backend.oversight.flag import Judgement, band, judge
 from backend.oversight.history import observations

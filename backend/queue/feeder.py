@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from backend.learner import Learner
+from backend.learning.learner import Learner
+from backend.learning.suggest import suggest
 from backend.oversight.canaries import Canaries, pause_reason, withdraw_canaries
 from backend.queue.overlap import Overlaps
 from backend.queue.plan import Place, Planner
@@ -20,7 +21,6 @@ from backend.store.mirror import Mirror
 from backend.store.models import Model
 from backend.store.rows import answered_by
 from backend.store.schema import tasks
-from backend.suggest import suggest
 from ls_bridge.client import Client
 from ls_bridge.records import UNCERTAINTY_SAMPLING, ResultItem, Task
 

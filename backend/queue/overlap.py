@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import or_
 
 from active_learning.lanes import Lane
-from backend.columns import cleared, write_columns
+from backend.data_manager.columns import cleared, write_columns
 from backend.queue import scores
 from backend.queue.posting import add_row
 from backend.store.calls import Reason, has_verdict, unmet_calls

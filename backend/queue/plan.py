@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, or_, select
 
 from active_learning.lanes import Lane
-from backend.learner import Learner
+from backend.learning.learner import Learner
+from backend.learning.suggest import is_same
 from backend.queue import scores
 from backend.queue.overlap import IN_PLAY
 from backend.settings import ProjectSettings
@@ -14,7 +15,6 @@ from backend.store.mirror import Mirror
 from backend.store.models import Model
 from backend.store.rows import answered_by, place_in_queue
 from backend.store.schema import tasks
-from backend.suggest import is_same
 from ls_bridge.exposure import RECHECK_SCORE
 
 _MOST_AHEAD_AT_ONCE = 10

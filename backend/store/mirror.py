@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Engine, and_, delete, func, insert, select
 
-from backend.question import Question, Reading
+from backend.learning.question import Question, Reading
 from backend.settings import ProjectSettings
 from backend.store.ledger import entries
 from backend.store.linked_texts import forget_texts, load_texts

@@ -12,8 +12,8 @@ import msgspec
 
 from active_learning.lanes import Lane
 from agreement.edits import compare
-from backend.edits import suggestion_shown
-from backend.question import Fetched, Question, main_control
+from backend.editing.shown import suggestion_shown
+from backend.learning.question import Fetched, Question, main_control
 from backend.settings import ProjectSettings
 from backend.store.ledger import Entry
 from ls_bridge.columns import PREFIX

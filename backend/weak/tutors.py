@@ -19,7 +19,7 @@ from active_learning.rules.label_model import probable_labels
 from active_learning.rules.voting import Voting
 from active_learning.weak import MOST_WEAK, weak_examples
 from agreement.wording import counted
-from backend.question import Question
+from backend.learning.question import Question
 from backend.settings import ProjectSettings, Settings
 from backend.store.mirror import Mirror
 from backend.store.projects import raise_revision

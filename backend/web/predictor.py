@@ -12,8 +12,9 @@ from active_learning.encoders import EncoderSource
 from active_learning.features import Packed
 from active_learning.text import describe
 from backend.choices import load_choices
-from backend.learner import Learner
-from backend.question import Question, Reading, find_question
+from backend.learning.learner import Learner
+from backend.learning.question import Question, Reading, find_question
+from backend.learning.suggest import suggest
 from backend.queue import scores
 from backend.settings import Settings
 from backend.store import ledger, models
@@ -22,7 +23,6 @@ from backend.store.models import Model
 from backend.store.projects import load_project
 from backend.store.rows import answered_by
 from backend.store.schema import tasks
-from backend.suggest import suggest
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import ResultItem, Task
 

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from agreement.report.records import Link, Section
 from agreement.wording import counted, listed
+from backend.data_manager.tabs import DISAGREEMENTS, tab_url
 from backend.desk import Desk
 from backend.store.calls import has_verdict
 from backend.store.changes import Changes
 from backend.store.snapshots import load_snapshot
-from backend.tabs import DISAGREEMENTS, tab_url
 from backend.workflow.disputes import Cause, Dispute, Docket
 
 

@@ -23,7 +23,7 @@ from ls_bridge.records import ResultItem
 from ls_bridge.sync import PAGE_SIZE
 
 if TYPE_CHECKING:
-    from backend.stored_model import StoredModel
+    from backend.learning.stored_model import StoredModel
 
 _STALE_SECONDS = 120
 _DOUBTS = {
@@ -73,7 +73,7 @@ class DataSet:
             raise InputError(f"Nobody has answered a task of project {desk.project.id} yet, so there is no data set.")
         self.model: StoredModel | None = None
         if model_labels:
-            from backend import stored_model
+            from backend.learning import stored_model
 
             self.model = stored_model.StoredModel(desk)
         self.controls = [control.name for control in desk.mirror.rows.config.controls]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from agreement.coding import in_order
-from backend.formats import csv_bytes, distinct_names, json_lines_bytes, json_list_bytes
+from backend.files.formats import csv_bytes, distinct_names, json_lines_bytes, json_list_bytes
 from backend.workflow.data_set import DataSet, Entry
 from backend.workflow.final_labels import FinalAnswer, Source
 

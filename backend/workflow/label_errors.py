@@ -12,7 +12,7 @@ from active_learning.label_errors import WORTH_A_LOOK, doubt, opinions
 from agreement.report.records import Link, Section
 from agreement.wording import counted, number
 from backend.desk import Desk
-from backend.learner import Learner
+from backend.learning.learner import Learner
 from backend.store.calls import Reason, called_for, has_verdict, record_calls, unmet_calls
 from backend.store.schema import answers, calls, tasks
 from backend.store.snapshots import load_snapshot

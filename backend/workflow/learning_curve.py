@@ -11,7 +11,7 @@ from agreement.estimate import Estimate
 from agreement.report.records import Figure, Section
 from agreement.wording import counted
 from backend.desk import Desk
-from backend.learner import Learner
+from backend.learning.learner import Learner
 from backend.store.schema import answers, tasks
 from backend.store.snapshots import load_snapshot
 from backend.store.votes import OF_TASK, counts

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from backend.desk import Desk
-from backend.formats import csv_bytes, distinct_names, json_lines_bytes, json_list_bytes
-from backend.links import AT_ONCE, fetch_text
-from backend.question import Field, Question
-from backend.stored_model import StoredModel
-from backend.text_files import MACHINE, Item
+from backend.files.formats import csv_bytes, distinct_names, json_lines_bytes, json_list_bytes
+from backend.files.texts import MACHINE, Item
+from backend.learning.links import AT_ONCE, fetch_text
+from backend.learning.question import Field, Question
+from backend.learning.stored_model import StoredModel
 from backend.workflow.export import Format, plain_value
 from backend.workflow.final_labels import FinalAnswer
 from ls_bridge.client import Client

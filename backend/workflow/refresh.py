@@ -11,7 +11,7 @@ from sqlalchemy import case, func, select
 
 from active_learning.text import Encoder
 from backend.desk import Desk
-from backend.learner import Learner
+from backend.learning.learner import Learner
 from backend.store.models import Model, load_model, model_facts
 from backend.store.projects import raise_revision
 from backend.store.rows import Role

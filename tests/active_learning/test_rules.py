@@ -14,7 +14,7 @@ from active_learning.rules.label_model import probable_labels
 from active_learning.rules.report import build_report
 from active_learning.rules.voting import Votes, Voting
 from active_learning.text import describe
-from backend.text_files import read_file
+from backend.files.texts import read_file
 from ls_bridge.config import Choice
 from ls_bridge.errors import InputError
 from tests.active_learning.commands import mirror_project, report, run, write, written_rows

@@ -109,7 +109,7 @@ def test_only_tasks_whose_answers_changed_are_read_again(tmp_path, monkeypatch):
 
 
 def test_a_task_that_was_just_called_back_waits_one_round_for_the_queue(tmp_path, monkeypatch):
-    monkeypatch.setattr("backend.review_tabs._REST_FACTOR", 0)
+    monkeypatch.setattr("backend.data_manager.review_tabs._REST_FACTOR", 0)
     stored = BallotBox(tmp_path / "data", TOPICS)
     aftercare = Aftercare(None, stored.desk.mirror)  # with nothing to show, the server is not asked
     assert not aftercare.run(Choices())

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from backend import edit_report
 from backend.cli import app
+from backend.editing import report as edit_report
 from ls_bridge.errors import InputError
 
 START = datetime(2027, 1, 1, microsecond=1, tzinfo=UTC)

@@ -5,8 +5,8 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 from agreement.edits import compare
-from backend.edit_rates import advice, summarise
-from backend.edits import suggestion_shown
+from backend.editing.rates import advice, summarise
+from backend.editing.shown import suggestion_shown
 from ls_bridge.config import parse_config
 from ls_bridge.records import Task
 from ls_bridge.results import choice_item

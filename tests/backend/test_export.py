@@ -11,8 +11,8 @@ from msgspec import structs
 from sqlalchemy import func, insert, select
 
 from active_learning.encoders import NGRAMS, find_encoder
-from backend.formats import write_whole
-from backend.learner import Learner
+from backend.files.formats import write_whole
+from backend.learning.learner import Learner
 from backend.store.guidelines import record_version
 from backend.store.projects import save_state
 from backend.store.schema import ledger, suspicions

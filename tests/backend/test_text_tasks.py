@@ -12,11 +12,12 @@ from active_learning.lanes import Lane, content_of, lane_of
 from active_learning.llm.endpoint import Endpoint
 from active_learning.rules.definitions import TextRule
 from active_learning.text import NgramEncoder
-from backend.learner import Learner
-from backend.links import Links
+from backend.learning.learner import Learner
+from backend.learning.links import Links
+from backend.learning.question import find_question
+from backend.learning.suggest import suggest
 from backend.oversight.canaries import _honest_result, pause_reason
 from backend.oversight.history import observations
-from backend.question import find_question
 from backend.queue.plan import Planner
 from backend.queue.team import Team
 from backend.settings import ProjectSettings
@@ -25,7 +26,6 @@ from backend.store.linked_texts import cached_characters
 from backend.store.models import load_model
 from backend.store.projects import save_state
 from backend.store.schema import tasks
-from backend.suggest import suggest
 from backend.weak.tutors import Tutors
 from backend.workflow import llm_labels
 from backend.workflow.data_set import DataSet

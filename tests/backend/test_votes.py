@@ -8,7 +8,7 @@ from msgspec import structs
 from sqlalchemy import insert
 
 from backend.choices import save_choices
-from backend.marks import marks
+from backend.data_manager.marks import marks
 from backend.oversight import consequences
 from backend.oversight.flag import judge
 from backend.oversight.history import observations

@@ -5,7 +5,7 @@ from collections import defaultdict
 from sqlalchemy import or_, select
 
 from active_learning.lanes import Lane
-from backend.columns import Cells
+from backend.data_manager.columns import Cells
 from backend.store.calls import is_outdated
 from backend.store.mirror import Mirror
 from backend.store.rows import Role

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from backend.columns import Cells, Columns
-from backend.marks import marks
+from backend.data_manager.columns import Cells, Columns
+from backend.data_manager.marks import marks
+from backend.data_manager.tabs import DISAGREEMENTS, LIKELY_ERRORS, OurTab, keep_tabs
 from backend.settings import Choices
 from backend.store.calls import Reason, called_for, has_verdict, unmet_calls
 from backend.store.changes import Changes
@@ -18,7 +19,6 @@ from backend.store.projects import StoredProject, raise_revision
 from backend.store.schema import answers, snapshots, tasks
 from backend.store.snapshots import load_snapshot, save_snapshot
 from backend.store.votes import OF_TASK, counts
-from backend.tabs import DISAGREEMENTS, LIKELY_ERRORS, OurTab, keep_tabs
 from backend.workflow.adjudication import Waiting
 from backend.workflow.disputes import Dispute, Docket
 from backend.workflow.label_errors import LabelErrors

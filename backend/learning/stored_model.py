@@ -8,10 +8,10 @@ from active_learning.features import unpack
 from active_learning.lanes import content_of
 from active_learning.text import describe
 from backend.desk import Desk
-from backend.question import find_question
+from backend.learning.question import find_question
+from backend.learning.suggest import Proposal, propose
 from backend.store import models
 from backend.store.snapshots import load_snapshot
-from backend.suggest import Proposal, propose
 from backend.weak.kept import KeptLabels
 from backend.workflow.final_labels import FinalAnswer
 from ls_bridge.errors import InputError

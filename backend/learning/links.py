@@ -12,7 +12,7 @@ from sqlalchemy import select
 from active_learning.lanes import content_of
 from active_learning.text import LONGEST_READ, excerpt
 from agreement.wording import counted
-from backend.question import Fetched, Field, Question
+from backend.learning.question import Fetched, Field, Question
 from backend.store import linked_texts
 from backend.store.mirror import Mirror
 from backend.store.schema import tasks

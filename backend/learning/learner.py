@@ -16,14 +16,14 @@ from active_learning.pool import STRUCTURE_SAMPLE, Pool, retrain_after
 from active_learning.text import Encoder, describe
 from backend.kinds.base import Given, Kind, Lesson
 from backend.kinds.options import single_examples
-from backend.question import Question, Reading
+from backend.learning.question import Question, Reading
+from backend.learning.suggest import Proposal, propose
 from backend.settings import ProjectSettings
 from backend.store import models, schema
 from backend.store.mirror import Mirror
 from backend.store.models import Model
 from backend.store.schema import tasks
 from backend.store.votes import Vote, training_votes
-from backend.suggest import Proposal, propose
 from ls_bridge.records import Task
 
 _ENCODING_STEP = 50

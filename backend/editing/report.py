@@ -13,8 +13,8 @@ from agreement.edits.counts import total
 from agreement.edits.screen import QUESTIONS
 from agreement.files.exports import config_for
 from agreement.wording import counted, listed
-from backend.edit_rates import EditRate, summarise
-from backend.exported_edits import Answer, Answered, Omission, Person, answered_in
+from backend.editing.exported import Answer, Answered, Omission, Person, answered_in
+from backend.editing.rates import EditRate, summarise
 from backend.oversight.flag import Judgement, judge
 from backend.oversight.observations import Observation
 from ls_bridge.config import LabellingConfig

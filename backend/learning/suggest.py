@@ -8,7 +8,7 @@ from active_learning.features import Features, Packed, unpack
 from active_learning.heads import Heads
 from active_learning.lanes import Lane
 from backend.kinds.base import Guess
-from backend.question import Question, Reading
+from backend.learning.question import Question, Reading
 from backend.store.ledger import Suggestion, new_key
 from backend.store.models import Model
 from ls_bridge.records import ResultItem

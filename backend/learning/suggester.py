@@ -1,8 +1,8 @@
 """The part of a round that needs a model: fetch, encode, learn, and feed the queue."""
 
-from backend.learner import Learner
-from backend.links import Links
-from backend.question import Question
+from backend.learning.learner import Learner
+from backend.learning.links import Links
+from backend.learning.question import Question
 from backend.queue.feeder import Feeder
 from backend.queue.team import Team
 from backend.store.mirror import Mirror

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from agreement.edits import Edits, compare
 from agreement.edits.origins import from_origins
 from agreement.files.exports import one_annotator_each
-from backend.edits import made_in_bulk
+from backend.editing.shown import made_in_bulk
 from ls_bridge.columns import CANARY
 from ls_bridge.config import LabellingConfig
 from ls_bridge.exports import UNKNOWN_TIME, Export

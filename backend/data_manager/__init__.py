@@ -1,0 +1,1 @@
+"""What we add to a project's Data Manager: columns and tabs."""

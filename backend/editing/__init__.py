@@ -1,0 +1,1 @@
+"""What annotators did to the suggestions that they saw."""
