@@ -32,6 +32,8 @@ _RESTART_DELAY = 2
 _STOP_SECONDS = 90
 # The models are small, and on a busy machine more threads make a fit several times slower.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Otherwise glibc keeps the matrices of a fit in the heap of each thread that has ever run one.
+_LEAN_HEAP = {"MALLOC_ARENA_MAX": "1"}
 
 
 @contextmanager
@@ -96,7 +98,11 @@ def _supervised_worker(orders: Orders) -> Iterator[None]:
             # -P keeps a folder named "backend" in the working directory from standing in for ours.
             command = [sys.executable, "-P", "-m", "backend.worker"]
             with subprocess.Popen(
-                command, stdin=subprocess.PIPE, bufsize=0, env=os.environ | _ONE_THREAD, start_new_session=True
+                command,
+                stdin=subprocess.PIPE,
+                bufsize=0,
+                env=os.environ | _ONE_THREAD | _LEAN_HEAP,
+                start_new_session=True,
             ) as worker:
                 assert worker.stdin is not None
                 with suppress(BrokenPipeError):

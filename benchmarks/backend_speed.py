@@ -149,11 +149,12 @@ def main(data: Path) -> None:
     multiprocessing.get_context("spawn").Process(target=do_nothing, args=(idle_port,), daemon=True).start()
     with staged() as stage:
         project, pool = fill(stage, data)
-        processes, peak, done = stage.backend.processes(), [0], threading.Event()
+        processes, peak, done = stage.backend.processes(), [(0, [0, 0])], threading.Event()
 
         def watch_memory() -> None:
             while not done.wait(0.1):
-                peak[0] = max(peak[0], sum(process.memory_info().rss for process in processes))
+                sizes = [process.memory_info().rss for process in processes]
+                peak[0] = max(peak[0], (sum(sizes), sizes))
 
         threading.Thread(target=watch_memory, daemon=True).start()
         started = time.monotonic()
@@ -177,7 +178,8 @@ def main(data: Path) -> None:
         time.sleep(10)
         time_reranks(stage, project, pool)
         done.set()
-        print(f"\nPeak memory of both processes: {peak[0] / 1e6:.0f} MB")
+        total, (web, worker) = peak[0]
+        print(f"\nPeak memory: {total / 1e6:.0f} MB (web {web / 1e6:.0f}, worker {worker / 1e6:.0f})")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from backend.settings import Choices
 from backend.store.guidelines import load_versions
 from backend.workflow import guidelines, label_errors, old_rule, pilot
 from backend.workflow.guideline_text import from_markdown
-from ls_bridge.client import Client
 from ls_bridge.errors import InputError
 
 Form = MultiDict[str, str]
@@ -42,6 +41,8 @@ def stop_pilot(desk: Desk, _form: Form) -> str:
 
 
 def publish(desk: Desk, form: Form) -> str:
+    from ls_bridge.client import Client  # the SDK is large, and nothing else in the web process needs it
+
     text = form.get("text", "").replace("\r\n", "\n")
     instructions = text if text.lstrip().startswith("<") else from_markdown(text)
     # The lead has seen the text that they replace only if no other version has come since the page was made.

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,12 @@ from msgspec import structs
 from sqlalchemy import Engine
 
 from active_learning.encoders import EncoderSource
-from active_learning.features import Packed
+from active_learning.features import Packed, unpack
 from active_learning.text import describe
 from backend.choices import load_choices
 from backend.learning.learner import Learner
 from backend.learning.question import Question, Reading, find_question
-from backend.learning.suggest import suggest
+from backend.learning.suggest import propose, suggest
 from backend.queue import scores
 from backend.settings import Settings
 from backend.store import ledger, models
@@ -45,6 +46,8 @@ class Predictor:
         self._key = source.key
         self._encoder = source.load()
         self._loaded: dict[int, _Loaded] = {}
+        # One thread loads all models: requests then share a load, and the allocator reuses the last model's memory.
+        self._loader = ThreadPoolExecutor(1)
 
     def predict(self, project_id: int, project_uid: str, label_config: str, page: Sequence[Task]) -> list[Reply]:
         """One reply for each task, in order."""
@@ -87,12 +90,19 @@ class Predictor:
     def _model(self, project_id: int, project_uid: str, question: Question, *, is_known: bool) -> Model:
         basis = question.basis(self._key)
         identity = (project_uid, basis, models.model_facts(self._engine, project_id))
-        loaded = self._loaded.get(project_id)
-        if loaded is None or loaded.identity != identity:
+
+        def current() -> Model | None:
+            loaded = self._loaded.get(project_id)
+            return loaded.model if loaded and loaded.identity == identity else None
+
+        def load() -> Model:
             trained = models.load_model(self._engine, project_id, basis) if is_known else None
             model = trained or Learner.untaught(question, self._encoder)
-            loaded = self._loaded[project_id] = _Loaded(identity, model)
-        return loaded.model
+            propose(question, model.heads, unpack(describe(self._encoder, ["."])))  # builds the model's tables
+            self._loaded[project_id] = _Loaded(identity, model)
+            return model
+
+        return current() or self._loader.submit(lambda: current() or load()).result()
 
 
 def _as_fetched(mirror: Mirror | None, task: Task) -> Reading | None:

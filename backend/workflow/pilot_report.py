@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
-from scipy.stats import binomtest
+from scipy.special import bdtr
 from sqlalchemy import func, select
 
 from agreement.estimate import Estimate
@@ -161,7 +161,7 @@ def _camps(
             sorted(
                 desk.name_of(user)
                 for user, (chosen, total) in tallies.items()
-                if chosen > _LEANING * total and binomtest(chosen, total).pvalue < _BY_CHANCE
+                if chosen > _LEANING * total and 2 * bdtr(total - chosen, total, 0.5) < _BY_CHANCE
             )
         )
 
