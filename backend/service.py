@@ -33,7 +33,7 @@ _STOP_SECONDS = 90
 # The models are small, and on a busy machine more threads make a fit several times slower.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Otherwise glibc keeps the matrices of a fit in the heap of each thread that has ever run one.
-_LEAN_HEAP = {"MALLOC_ARENA_MAX": "1"}
+_LEAN_HEAP = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": str(2 * 2**20)}
 
 
 @contextmanager

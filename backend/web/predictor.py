@@ -96,6 +96,7 @@ class Predictor:
             return loaded.model if loaded and loaded.identity == identity else None
 
         def load() -> Model:
+            self._loaded.pop(project_id, None)
             trained = models.load_model(self._engine, project_id, basis) if is_known else None
             model = trained or Learner.untaught(question, self._encoder)
             propose(question, model.heads, unpack(describe(self._encoder, ["."])))  # builds the model's tables
