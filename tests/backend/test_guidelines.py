@@ -203,7 +203,7 @@ def test_a_new_rule_reaches_annotators_and_an_old_label_is_made_again(
         votes = wait_for(
             lambda: [vote for vote in training_votes(backend.engine, project.id) if vote.task == old["id"]]
         )
-        assert [vote.label for vote in votes] == ["delivery"]
+        assert [json.loads(vote.result)[0]["value"]["choices"] for vote in votes] == [["delivery"]]
         assert [version.origin for version in load_versions(backend.engine, project)] == ["Label Studio", "file"]
 
         client.import_tasks(project.id, [{"text": "One more mail"}])
