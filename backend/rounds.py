@@ -189,15 +189,16 @@ class Rounds:
                 disconnect(place.client, place.engine, project, self._settings)
                 self._state = load_project(place.engine, self._id).state
             return
-        if not self._state.connected:
-            log.info("Project %d is connected.", self._id)
-            # Now, before the queue is filled: Label Studio on SQLite makes a project twice if a write comes between.
-            with suppress(LabelproofError):  # the report job tries again, and says why it can't
-                companion.ensure_project(place.client, project)
+        is_new = not self._state.connected
         if adopted.made_changes:
             self._checked_at = -math.inf
         self._update(project=adopted.project, server=place.client.url, connected=True, standby=adopted.standby)
         save_state(place.engine, self._id, self._state)
+        if is_new:
+            log.info("Project %d is connected.", self._id)
+            # Now, before the queue is filled: Label Studio on SQLite makes a project twice if a write comes between.
+            with suppress(LabelproofError):  # the report job tries again, and says why it can't
+                companion.ensure_project(place.client, project)
 
     def _forget(self) -> None:
         forget_project(self._place.engine, self._id)

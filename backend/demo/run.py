@@ -29,6 +29,7 @@ from backend.settings import ProjectSettings, Settings
 from backend.status import Status, read_status
 from backend.store.database import open_store
 from backend.store.mirror import Mirror
+from backend.store.projects import load_project
 from backend.store.schema import tasks
 from ls_bridge.client import Client
 from ls_bridge.errors import InputError, LabelproofError
@@ -150,9 +151,12 @@ def _wait_for_a_round(mirror: Mirror) -> None:
 
 
 def _wait_until(mirror: Mirror, condition: Callable[[Status], object]) -> Status:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not condition(status := read_status(mirror.engine, mirror.project.id, ProjectSettings(), time.time())):
-        if time.monotonic() > deadline:
-            raise LabelproofError(f"The demo is stuck. {' '.join(status.problems)}")
+    deadline, problems = time.monotonic() + _PATIENCE_SECONDS, list[str]()
+    while time.monotonic() < deadline:
+        if load_project(mirror.engine, mirror.project.id).state.project:  # stored just after `connect` returns
+            status = read_status(mirror.engine, mirror.project.id, ProjectSettings(), time.time())
+            if condition(status):
+                return status
+            problems = status.problems
         time.sleep(0.5)
-    return status
+    raise LabelproofError(f"The demo is stuck. {' '.join(problems)}")
