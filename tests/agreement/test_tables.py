@@ -178,7 +178,7 @@ def test_measurements_and_lists_get_their_own_scale(agree, saved):
         ("a.csv", WIDE, ["--html", "no/such/folder.html"], "can't be written"),
         ("a.csv", WIDE, ["absent.csv"], "absent.csv: It can't be read"),
         ("a.csv", WIDE, ["--post"], "need --project"),
-        ("a.csv.gz", gzip.compress(LONG.encode())[:-12], [], "can't be read"),
+        ("a.csv.gz", gzip.compress(LONG.encode(), mtime=0)[:-12], [], "can't be read"),
         ("a.xlsx", LONG, [], "not a workbook"),
         ("a.json", '[{"id": 1, "data"', [], "not valid JSON"),
         ("a.json", "[1, 2]", [], "not a list of tasks"),
