@@ -1,6 +1,6 @@
 """A single-choice classifier that learns from the labels' names, from answers, and from the unlabelled pool."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -169,4 +169,4 @@ def centre_of(typical: Features) -> Vectors:
 
 
 def centred(features: Features, centre: Vectors) -> Features:
-    return replace(features, vectors=unit_length(features.vectors - centre))
+    return Features(unit_length(features.vectors - centre), features.marks)

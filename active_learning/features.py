@@ -1,5 +1,6 @@
 """What the learner knows of an item, whatever its kind: a vector, and marks for the parts that it contains."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -10,8 +11,9 @@ from scipy import sparse
 
 Vectors = NDArray[np.float32]
 
-Packed = NDArray[np.uint16]
-"""One item as it is stored: the length of its vector, the vector in half precision, and its marks in rising order."""
+Packed = bytes
+"""One item as it is stored: where its next two parts end, its vector in half precision, its marks, and its detail."""
+_ENDS = struct.Struct("<II")
 
 MARKS = 2**16
 SECOND_KIND = MARKS // 2
@@ -24,12 +26,15 @@ class Features:
 
     vectors: Vectors
     marks: sparse.csr_array
+    details: tuple[bytes, ...] = ()
+    """The bytes that a learner of regions works on, such as the text itself. Only unpacked items have them."""
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     def __getitem__(self, rows: slice | NDArray[np.intp] | NDArray[np.bool_]) -> "Features":
-        return Features(self.vectors[rows], self.marks[rows])
+        details = tuple(self.details[row] for row in np.arange(len(self))[rows]) if self.details else ()
+        return Features(self.vectors[rows], self.marks[rows], details)
 
     def __add__(self, more: "Features") -> "Features":
         return Features(np.concatenate([self.vectors, more.vectors]), sparse.vstack([self.marks, more.marks], "csr"))
@@ -39,9 +44,9 @@ class Features:
         return cls(vectors, sparse.csr_array((len(vectors), MARKS), dtype=np.float32))
 
 
-def pack(vector: Vectors, marks: Sequence[int] = ()) -> Packed:
-    halves = vector.astype(np.float16).view(np.uint16)
-    return np.concatenate([np.array([len(vector)], dtype=np.uint16), halves, np.array(sorted(marks), dtype=np.uint16)])
+def pack(vector: Vectors, marks: Sequence[int] = (), detail: bytes = b"") -> Packed:
+    halves, numbers = vector.astype("<f2").tobytes(), np.array(sorted(marks), dtype="<u2").tobytes()
+    return _ENDS.pack(_ENDS.size + len(halves), _ENDS.size + len(halves) + len(numbers)) + halves + numbers + detail
 
 
 def unpack(items: Sequence[Packed], width: int | None = None) -> Features:
@@ -52,14 +57,17 @@ def unpack(items: Sequence[Packed], width: int | None = None) -> Features:
     """
     if not items:
         return Features.of_vectors(np.zeros((0, width or 0), dtype=np.float32))
-    end = 1 + int(items[0][0])
-    vectors = np.array([item[1:end] for item in items]).view(np.float16).astype(np.float32)
-    marks = np.concatenate([item[end:] for item in items]).astype(np.int32)
-    counts = np.array([len(item) - end for item in items])
+    start, ends = _ENDS.unpack_from(items[0])[0], [_ENDS.unpack_from(item)[1] for item in items]
+    halves = np.frombuffer(b"".join(item[_ENDS.size : start] for item in items), "<f2")
+    vectors = halves.astype(np.float32).reshape(len(items), len(halves) // len(items))
+    pairs = list(zip(items, ends, strict=True))
+    marks = np.frombuffer(b"".join(item[start:end] for item, end in pairs), "<u2").astype(np.int32)
+    counts = (np.array(ends) - start) // 2
     group = 2 * np.repeat(np.arange(len(items)), counts) + (marks >= SECOND_KIND)
     values = (np.maximum(2 * np.bincount(group), 1) ** -0.5).astype(np.float32)[group]
     starts = np.append(0, counts.cumsum()).astype(np.int32)
-    return Features(vectors, sparse.csr_array((values, marks, starts), shape=(len(items), MARKS)))
+    details = tuple(item[end:] for item, end in pairs)
+    return Features(vectors, sparse.csr_array((values, marks, starts), shape=(len(items), MARKS)), details)
 
 
 def unit_length(vectors: Vectors) -> Vectors:

@@ -24,8 +24,12 @@ def content_of(text: str) -> int:
     >>> content_of("Where is  my parcel?") == content_of("where is my parcel? ")
     True
     """
-    plain = " ".join(text.casefold().split()).encode(errors="replace")
-    return int.from_bytes(hashlib.blake2b(plain, digest_size=8, key=_SEED).digest()) % _CONTENTS
+    return exact_content(" ".join(text.casefold().split()).encode(errors="replace"))
+
+
+def exact_content(body: bytes) -> int:
+    """The same for what only exact copies share: an image, or a text whose offsets matter."""
+    return int.from_bytes(hashlib.blake2b(body, digest_size=8, key=_SEED).digest()) % _CONTENTS
 
 
 def lane_of(content: int, *, audit_share: float, random_share: float) -> Lane:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +18,7 @@ from active_learning.uncertainty import MEASURES, Measure, Uncertainty
 
 STRUCTURE_SAMPLE = 4000
 """So many items show the learner what the pool is like."""
-_MOST_CANDIDATES = 20_000
+MOST_CANDIDATES = 20_000
 _MOST_KNOWN = 4000
 _SCORING_STEP = 4096
 _SHARE_OF_FIRST = 0.25  # they are seldom what this model needs, and whole batches of them set it back
@@ -42,7 +43,8 @@ class Judge(Protocol):
 
     def doubts(self, features: Features, measure: Measure) -> Uncertainty: ...
 
-    def directions(self, features: Features) -> Vectors: ...
+    def directions(self, features: Features) -> Vectors:
+        """Alike for items that teach alike. With no columns, doubt alone decides the order."""
 
 
 class Pool:
@@ -58,7 +60,9 @@ class Pool:
         self._doubts: dict[int, float] = {}
 
     def features(self, contents: Iterable[int]) -> Features:
-        return unpack([self.items[content] for content in contents], self.names.vectors.shape[1])
+        if items := [self.items[content] for content in contents]:
+            return unpack(items)
+        return unpack(list(islice(self.items.values(), 1)), self.names.vectors.shape[1])[:0]
 
     def structure(self) -> Features:
         """A sample that shows a model what the items are like."""
@@ -83,6 +87,7 @@ class Pool:
         size: int,
         seed: int,
         first: Collection[int] = (),
+        most_scored: int = MOST_CANDIDATES,
     ) -> list[int]:
         """The places in `contents` of the items to label next. `known` contents are answered or queued already.
 
@@ -93,12 +98,14 @@ class Pool:
         seen = np.unique(np.array(known, dtype=np.int64))
 
         def best(candidates: Contents, size: int) -> NDArray[np.intp]:
-            places = _sample(candidates, max(size, _MOST_CANDIDATES), seed)
+            places = _sample(candidates, max(size, most_scored), seed)
             doubts = self._uncertainty(classifier, candidates[places].tolist())
             few = shortlist(doubts, size, rng)
+            vectors = classifier.directions(self.features(candidates[places[few]].tolist()))
+            if not vectors.shape[1]:
+                return places[np.argsort(-doubts, kind="stable")[:size]]
             some = filter(self.may_teach, seen[_sample(seen, _MOST_KNOWN, 0)].tolist())
             near = [content for content in some if content in self.items]
-            vectors = classifier.directions(self.features(candidates[places[few]].tolist()))
             return places[few[cover(doubts[few], vectors, classifier.directions(self.features(near)), size)]]
 
         def best_with_first(candidates: Contents, size: int) -> NDArray[np.intp]:

@@ -35,10 +35,11 @@ class NgramEncoder:
         return unit_length(vectors)
 
 
-def describe(encoder: Encoder, texts: Sequence[str]) -> list[Packed]:
+def describe(encoder: Encoder, texts: Sequence[str], details: Sequence[bytes] = ()) -> list[Packed]:
     steps = (texts[start : start + _ENCODING_STEP] for start in range(0, len(texts), _ENCODING_STEP))
-    pairs = (pair for step in steps for pair in zip(encoder.encode(step), step, strict=True))
-    return [pack(vector, list(ngrams(text))) for vector, text in pairs]
+    vectors = (vector for step in steps for vector in encoder.encode(step))
+    rows = zip(vectors, texts, details or [b""] * len(texts), strict=True)
+    return [pack(vector, list(ngrams(text)), detail) for vector, text, detail in rows]
 
 
 def ngrams(text: str) -> set[int]:

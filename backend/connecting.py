@@ -12,7 +12,7 @@ from backend.data_manager.columns import Columns
 from backend.data_manager.marks import marks
 from backend.data_manager.tabs import remove_tabs
 from backend.doctor import examine_adoption, examine_route, find_route
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 from backend.oversight.canaries import withdraw_canaries
 from backend.oversight.consequences import replace_missed_canaries
 from backend.queue.overlap import Overlaps

@@ -8,7 +8,8 @@ from sqlalchemy import Engine
 
 from backend.choices import load_choices
 from backend.data_folder import DataFolder
-from backend.learning.question import Question, find_question
+from backend.learning.finding import find_question
+from backend.learning.question import Question
 from backend.settings import Choices, ProjectSettings, Settings
 from backend.store.mirror import Mirror
 from backend.store.projects import StoredProject, known_project, load_project
@@ -32,7 +33,7 @@ class Desk:
         project, stored = known_project(engine, project_id), load_project(engine, project_id)
         settings = service.of_project(project_id)
         choices = load_choices(engine, project, settings)
-        question, _ = find_question(project.label_config or "", choices.unclear_label)
+        question, _ = find_question(project.label_config or "", choices.unclear_label, stored.state.means)
         mirror = Mirror(engine, project, question, settings, stored.state.reviewers.values())
         return cls(engine, service, settings, project, stored, choices, question, mirror)
 

@@ -10,7 +10,7 @@ import httpx
 from agreement.wording import listed
 from backend.adoption import our_connection, our_webhooks
 from backend.data_folder import DataFolder
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 from backend.settings import Settings
 from backend.web.access import LOGIN_NAME, PROBE_PATH, PROBE_REACHED, is_loopback
 from ls_bridge.client import Client

@@ -17,7 +17,8 @@ from backend import adoption
 from backend.aftercare import Aftercare
 from backend.choices import load_choices
 from backend.connecting import disconnect
-from backend.learning.question import Question, find_question
+from backend.learning.finding import find_question
+from backend.learning.question import Question
 from backend.learning.suggester import Suggester
 from backend.oversight.canaries import withdraw_canaries
 from backend.queue.overlap import Overlaps
@@ -105,7 +106,7 @@ class Rounds:
             self._stop_suggesting()
             return False
         choices = load_choices(self._place.engine, project, self._settings)
-        question, notes = find_question(project.label_config or "", choices.unclear_label)
+        question, notes = find_question(project.label_config or "", choices.unclear_label, self._state.means)
         unknown = self._find_reviewers(choices)
         mirror, aftercare = self._mirror_of(project, question)
         self._sync(mirror, verify=check)

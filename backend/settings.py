@@ -25,6 +25,8 @@ ENVIRONMENT = {
     "dashboard_password": "LABELPROOF_DASHBOARD_PASSWORD",
     "encoder": "LABELPROOF_ENCODER",
     "llm_url": "LABELPROOF_LLM_URL",
+    "database_url": "LABELPROOF_DATABASE_URL",
+    "redis_url": "LABELPROOF_REDIS_URL",
 }
 LLM_KEY_VARIABLE = "LABELPROOF_LLM_API_KEY"
 
@@ -52,6 +54,9 @@ class ProjectSettings(Choices, frozen=True, kw_only=True, forbid_unknown_fields=
     active_minutes: Annotated[float, Meta(gt=0, le=10_080)] = 30
     reserve_minutes: Annotated[float, Meta(ge=0, le=1440)] = 60
     show_names: bool = False
+    image_encoder: str = "facebook/dinov2-small"
+    detector: str = "facebook/detr-resnet-50"
+    upstream: str = ""
     rules: tuple[TextRule, ...] = ()
     rules_file: str = ""
     llm_model: str = ""
@@ -63,6 +68,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     label_studio_url: str = "http://localhost:8080"
     api_key: str = ""
     data_dir: str = field(default_factory=lambda: user_data_dir("labelproof"))
+    database_url: str = ""
+    redis_url: str = ""
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=1, le=65535)] = 9090
     backend_url: str = ""

@@ -21,7 +21,7 @@ from active_learning.text import describe
 from backend.demo.annotators import careful, work_together
 from backend.demo.mails import Example
 from backend.demo.project import fill_project, simulated_team
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 from backend.queue import scores
 from backend.settings import Settings
 from backend.store.models import load_model

@@ -5,6 +5,7 @@ import gzip
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,15 +30,14 @@ def encoded(data: Path, name: str, cache: Path) -> TextSet:
     with gzip.open(data / f"text-{name}" / "data.csv.gz", "rt", encoding="utf-8") as file:
         rows = list({content_of(row["text"]): row for row in csv.DictReader(file)}.values())
     names, labels = np.unique([row["label"] for row in rows], return_inverse=True)
-    stored = cache / f"{name}.npz"
+    stored = cache / f"{name}.msgpack"
     if not stored.exists():
         source = find_encoder(ENCODER)
         if source.problem:
             raise SystemExit(source.problem)
         packed = describe(source.load(), [*map(label_as_text, names), *(row["text"] for row in rows)])
         cache.mkdir(parents=True, exist_ok=True)
-        np.savez(stored, joined=np.concatenate(packed), ends=np.cumsum([len(item) for item in packed]))
-    with np.load(stored) as arrays:
-        packed = np.split(arrays["joined"], arrays["ends"][:-1])
+        stored.write_bytes(msgspec.msgpack.encode(packed))
+    packed = msgspec.msgpack.decode(stored.read_bytes(), type=list[Packed])
     is_train = np.array([row["split"] == "train" for row in rows])
     return TextSet(packed[: len(names)], packed[len(names) :], labels, is_train)

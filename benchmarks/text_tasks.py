@@ -21,7 +21,7 @@ from active_learning.lanes import Lane, lane_of
 from active_learning.pool import Pool
 from active_learning.text import describe
 from backend.kinds.base import Given, Lesson, Value
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 from backend.learning.suggest import propose
 from benchmarks.learning_sets import DEFAULT_ENCODER, CachedEncoder, read_set
 

@@ -22,6 +22,8 @@ class Choice:
     caption: str
     hint: str = ""
     """The tooltip, which often defines the option."""
+    predicted: tuple[str, ...] = ()
+    """From `predicted_values`: a model's names for the option."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,8 @@ class Shown:
     tag: str
     fields: tuple[str, ...]
     from_url: bool
+    is_verbatim: bool = True
+    """Whether it shows one value as it stands, so that offsets and coordinates are that value's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +136,9 @@ def _attributes(element: Element) -> dict[str, str]:
 
 def _shown(element: Element, attributes: Mapping[str, str]) -> Shown:
     fields = _FIELD.findall(attributes.get("value") or attributes.get("valuelist", ""))
-    return Shown(attributes["name"], element.tag.lower(), tuple(fields), attributes.get("valuetype") == "url")
+    is_verbatim = bool(_FIELD.fullmatch(attributes.get("value", ""))) and attributes.get("encoding", "none") == "none"
+    from_url = attributes.get("valuetype") == "url"
+    return Shown(attributes["name"], element.tag.lower(), tuple(fields), from_url, is_verbatim)
 
 
 def _control(
@@ -174,7 +180,8 @@ def _options(control: Element) -> list[Element]:
 def _choice(element: Element) -> Choice:
     attributes = _attributes(element)
     caption = attributes.get("value") or (element.text or "").strip()
-    return Choice(attributes.get("alias") or caption, caption, attributes.get("hint", "").strip())
+    predicted = tuple(filter(None, map(str.strip, attributes.get("predicted_values", "").split(","))))
+    return Choice(attributes.get("alias") or caption, caption, attributes.get("hint", "").strip(), predicted)
 
 
 def _max_rating(attributes: Mapping[str, str]) -> int | None:

@@ -11,6 +11,8 @@ from ls_bridge.records import Annotation, ResultItem, Task
 Answer = str | float | frozenset[str] | frozenset[tuple[str, ...]]
 """A label or a text; a number; several choices; or paths through a taxonomy or nested choices."""
 
+_ID_PARTS = ("id", "from_id", "to_id", "parentID")
+
 
 def answer(items: Iterable[ResultItem], control: Control) -> Answer | None:
     """What a result says for a control that asks about the whole task, or None if it says nothing."""
@@ -64,9 +66,18 @@ def choice_item(control: Control, label: str, item_id: str) -> ResultItem:
     return result_item(control, {"choices": [label]}, item_id) | {"type": "choices"}
 
 
-def keyed(items: Iterable[ResultItem], key: str) -> list[ResultItem]:
-    """The first item gets the key as its id. The editor would merge items that share one."""
-    return [item | {"id": f"{key}{place or ''}"} for place, item in enumerate(items)]
+def keyed(items: Sequence[ResultItem], key: str) -> list[ResultItem]:
+    """The first item gets the key as its id. The editor merges items that share an id, so only those that did will.
+
+    >>> keyed([{"id": "a"}, {"id": ""}, {"id": "a"}, {"type": "relation", "from_id": "a"}], "K")
+    [{'id': 'K'}, {'id': 'K1'}, {'id': 'K'}, {'type': 'relation', 'from_id': 'K', 'id': 'K3'}]
+    """
+    own = [f"{key}{place or ''}" for place in range(len(items))]
+    new = {str(item["id"]): name for item, name in zip(items[::-1], own[::-1], strict=True) if item.get("id")}
+    return [
+        item | {"id": name} | {part: new[old] for part in _ID_PARTS if (old := str(item.get(part))) in new}
+        for item, name in zip(items, own, strict=True)
+    ]
 
 
 def votes(task: Task) -> list[Annotation]:
@@ -92,8 +103,12 @@ def shown_text(data: Mapping[str, Any], fields: Iterable[str]) -> str:
     >>> shown_text({"mail": {"subject": "Hello"}, "order": 17}, ["mail.subject", "order", "absent"])
     'Hello\\n17'
     """
-    values = (_look_up(data, field) for field in fields)
-    return "\n".join(str(value) for value in values if isinstance(value, str | int | float)).strip()
+    return "\n".join(text for field in fields if (text := exact_text(data, field)) is not None).strip()
+
+
+def exact_text(data: Mapping[str, Any], field: str) -> str | None:
+    value = _look_up(data, field)
+    return str(value) if isinstance(value, str | int | float) else None
 
 
 def _ticks(value: Mapping[str, Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from agreement.files.cells import usual_spellings
 from agreement.files.reader import blaming
 from agreement.wording import counted, listed
 from backend.files.texts import read_labelled
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 from ls_bridge.config import Choice
 from ls_bridge.errors import InputError
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,16 +11,16 @@ from active_learning.classifier import fit
 from active_learning.examples import Examples, settle, settle_ticks
 from active_learning.features import Features
 from active_learning.heads import Head
-from active_learning.heads.any_of import fit_any_of
-from active_learning.heads.on_scale import fit_on_scale
+from active_learning.heads.any_of import AnyOf, fit_any_of
+from active_learning.heads.on_scale import OnScale, fit_on_scale
 from active_learning.heads.one_of import OneOf
 from active_learning.heads.parts import Pick
 from active_learning.text import label_as_text
 from agreement.task_votes import labels_named
-from backend.kinds.base import Given, Guess, Lesson, Value
-from ls_bridge.config import Choice, Control
+from backend.kinds.base import Given, Guess, Lesson, OfControl, Value
+from ls_bridge.config import Choice
 from ls_bridge.records import ResultItem
-from ls_bridge.results import answer, chosen_label
+from ls_bridge.results import answer, chosen_label, result_item
 
 Places = tuple[int, ...]
 
@@ -29,11 +29,7 @@ _NEARLY_ALL = 0.95
 _FEWEST_RATINGS = 10
 
 
-@dataclass(frozen=True)
-class _Picking(ABC):
-    control: Control
-    unclear: str
-
+class _Picking(OfControl, ABC):
     @property
     @abstractmethod
     def labels(self) -> tuple[str, ...]: ...
@@ -42,15 +38,17 @@ class _Picking(ABC):
     def _value(self, places: Sequence[int]) -> Value: ...
 
     @property
-    def blank(self) -> Value:
-        return self._value([])
+    def blank(self) -> ResultItem:
+        return result_item(self.control, self._value([]), "")
 
     def suggest(self, head: Head, features: Features) -> list[Guess]:
         fitted, labels = head.fitted, [self.labels[place] for place in head.places]
+        assert isinstance(fitted, OneOf | AnyOf | OnScale)
 
         def guess(pick: Pick, recorded: dict[str, float], fault: Guess | None = None) -> Guess:
-            values = [self._value([head.places[option] for option in pick.options])] if pick.options else []
-            return Guess(values, pick.chance * head.share, recorded, fault)
+            value = self._value([head.places[option] for option in pick.options])
+            items = [result_item(self.control, value, "")] if pick.options else []
+            return Guess(items, pick.chance * head.share, recorded, lambda: fault)
 
         found = []
         for shares in fitted.probabilities(features):

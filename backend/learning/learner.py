@@ -1,7 +1,7 @@
 """One project's learning: encoding its texts and retraining on its answers."""
 
 import time
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import Protocol
@@ -10,10 +10,10 @@ import msgspec
 from sqlalchemy import ColumnElement, exists, func, select
 
 from active_learning.examples import Examples
-from active_learning.features import Packed, unpack
+from active_learning.features import Packed
 from active_learning.heads import Heads
 from active_learning.pool import STRUCTURE_SAMPLE, Pool, retrain_after
-from active_learning.text import Encoder, describe
+from active_learning.text import Encoder
 from backend.kinds.base import Given, Kind, Lesson
 from backend.kinds.options import single_examples
 from backend.learning.question import Question, Reading
@@ -65,17 +65,16 @@ class Learner:
         self._mirror = mirror
         self._settings = settings
         self._encoder = encoder
-        self._key = encoder_key
+        self._encoder_key, self._key = encoder_key, question.key(encoder_key)
         self._tutor = tutor
-        width = encoder.encode(["width"]).shape[1]
-        self._names = {kind.control.name: unpack(describe(encoder, kind.names), width) for kind in question.kinds}
+        self._names = {kind.control.name: question.names(encoder, kind) for kind in question.kinds}
         self.pool = Pool(
             self._names[(question.single or question.kinds[0]).control.name],
             uncertainty=settings.uncertainty,
             random_share=settings.random_share,
             audit_share=settings.audit_share,
         )
-        self.pool.items.update(models.load_vectors(mirror.engine, mirror.project.id, encoder_key))
+        self.pool.items.update(models.load_vectors(mirror.engine, mirror.project.id, self._key))
         self._answers_in = lru_cache(maxsize=2**16)(self._read_answers)
         self._is_encoding = True
         self._encoded_when_trained = self._edition = 0
@@ -89,8 +88,8 @@ class Learner:
         """A model from the options' names alone."""
         heads = {}
         for kind in question.kinds:
-            if kind.names:
-                names = unpack(describe(encoder, kind.names))
+            if kind.names and question.is_text:
+                names = question.names(encoder, kind)
                 pool = Pool(names, uncertainty="margin", random_share=0, audit_share=0)
                 heads[kind.control.name] = kind.learn(Lesson(pool, names, []))
         return Model(0, Heads({name: head for name, head in heads.items() if head}))
@@ -139,14 +138,18 @@ class Learner:
     def read(self, page: Sequence[Task]) -> list[Reading | None]:
         """Read tasks, and make sure that each reading has a vector."""
         readings, items = self._mirror.read(page), self.pool.items
-        texts = {found.content: found.text for found in readings if found and found.text and found.content not in items}
-        if texts:
-            encoded = describe(self._encoder, list(texts.values()))
-            models.save_vectors(self._mirror.engine, self._mirror.project.id, self._key, list(texts), encoded)
-            items.update(zip(texts, encoded, strict=True))
+        new = {found.content: found for found in readings if found and found.text and found.content not in items}
+        if new and self.question.is_text:
+            self.keep(dict(zip(new, self.question.describe(self._encoder, list(new.values())), strict=True)))
         if lost := [task for task, found in zip(page, readings, strict=True) if found and found.content not in items]:
             self._mirror.forget_links(lost)
         return [found if found and found.content in items else None for found in readings]
+
+    def keep(self, items: Mapping[int, Packed]) -> None:
+        """Store items by content, in place of any earlier ones."""
+        if items:
+            models.save_vectors(self._mirror.engine, self._mirror.project.id, self._key, items)
+            self.pool.items.update(items)
 
     def vector(self, content: int) -> Packed:
         return self.pool.items[content]
@@ -161,7 +164,14 @@ class Learner:
         """The places in `contents` of the tasks to label next. `known` contents are answered or queued already."""
         first = self._tutor.for_people if self._tutor else ()
         return self.pool.most_useful(
-            model.heads, contents, in_random_lane, known, size=size, seed=model.number, first=first
+            model.heads,
+            contents,
+            in_random_lane,
+            known,
+            size=size,
+            seed=model.number,
+            first=first,
+            most_scored=model.heads.most_scored,
         )
 
     def examples(self) -> tuple[list[int], Examples]:
@@ -182,7 +192,7 @@ class Learner:
         is_due = changed >= enough or paused or edition != self._edition or self._pool_has_grown()
         if self._model is None or retrain or is_due:
             heads = self._train(votes)
-            basis, labelled = self.question.basis(self._key), len({vote.task for vote in votes})
+            basis, labelled = self.question.basis(self._encoder_key), len({vote.task for vote in votes})
             self._model = models.save_model(self._mirror.engine, self._mirror.project.id, basis, heads, labelled)
             self._learnt, self._encoded_when_trained, self._edition = votes, self.encoded, edition
         return self._model

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from active_learning.lanes import content_of
 from active_learning.text import LONGEST_READ, excerpt
 from agreement.wording import counted
-from backend.learning.question import Fetched, Field, Question
+from backend.learning.fields import LONGEST_TAGGED, Fetched, Form, Link, as_bytes
+from backend.learning.question import Question
 from backend.store import linked_texts
 from backend.store.mirror import Mirror
 from backend.store.schema import tasks
@@ -33,13 +33,17 @@ class _Failure(NamedTuple):
     retry_at: float
 
 
-def fetch_text(fetcher: Fetcher, link: str, field: Field) -> Fetched:
+def fetch_text(fetcher: Fetcher, link: Link) -> Fetched:
     """As much of the text as the learner reads. Raises LinkError."""
-    body, charset = fetcher.fetch(link)
-    text = _decoded(body, charset)
-    if "\0" in text or body.startswith(b"%PDF") or not (text := field.plain(text).strip()):
+    body, charset = fetcher.fetch(link.address)
+    is_tagged = link.field.form is Form.TAGGED
+    # Offsets count the characters that the editor shows, and it reads every file as UTF-8.
+    text = body.decode("utf-8-sig", errors="replace") if is_tagged else _decoded(body, charset)
+    if is_tagged and len(text) > LONGEST_TAGGED:
+        raise LinkError(f"holds over {LONGEST_TAGGED:,} characters")
+    if "\0" in text or body.startswith(b"%PDF") or not (text := link.field.plain(text)).strip():
         raise LinkError("holds no text")
-    return Fetched(content_of(text), excerpt(text, LONGEST_READ).encode(errors="replace").decode())
+    return Fetched(link.field.content(text), text if is_tagged else as_bytes(excerpt(text, LONGEST_READ)).decode())
 
 
 def _decoded(body: bytes, charset: str | None) -> str:
@@ -104,10 +108,10 @@ class Links:
             else:
                 self._fail(task.id, None)
 
-    def _fetch(self, links: dict[str, Field]) -> dict[str, Fetched]:
+    def _fetch(self, links: dict[str, Link]) -> dict[str, Fetched]:
         with self._mirror.engine.connect() as connection:
             known = linked_texts.load_texts(connection, self._mirror.project.id, links)
-        return {link: known.get(link) or fetch_text(self._fetcher, link, field) for link, field in links.items()}
+        return {key: known.get(key) or fetch_text(self._fetcher, link) for key, link in links.items()}
 
     def _collect(self) -> set[int]:
         read, fetched = set(), dict[str, Fetched]()

@@ -8,7 +8,7 @@ from active_learning.features import unpack
 from active_learning.lanes import content_of
 from active_learning.text import describe
 from backend.desk import Desk
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 from backend.learning.suggest import Proposal, propose
 from backend.store import models
 from backend.store.snapshots import load_snapshot
@@ -62,7 +62,7 @@ class StoredModel:
         result, found = keyed(proposal.result, key), {}
         for control in (kind.control for kind in self.question.kinds if kind.control.name in proposal.guesses):
             guess = proposal.guesses[control.name]
-            items = [item for item in result if item["from_name"] == control.name and guess.values]
+            items = [item for item in result if item["from_name"] == control.name and guess.items]
             found[control.name] = FinalAnswer(answer(items, control) or frozenset[str](), items, round(guess.chance, 4))
         return found
 

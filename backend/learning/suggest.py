@@ -12,7 +12,7 @@ from backend.learning.question import Question, Reading
 from backend.store.ledger import Suggestion, new_key
 from backend.store.models import Model
 from ls_bridge.records import ResultItem
-from ls_bridge.results import is_visible, keyed, result_item
+from ls_bridge.results import is_visible, keyed
 
 _USUALLY_ANSWERED = 0.5
 
@@ -29,12 +29,12 @@ class Proposal:
     @property
     def confidence(self) -> float:
         """That the whole result is left as it is. Answering a control that it leaves open is no edit."""
-        filled = [guess for guess in self.guesses.values() if guess.values] or self.guesses.values()
+        filled = [guess for guess in self.guesses.values() if guess.items] or self.guesses.values()
         return math.prod(guess.chance for guess in filled) if self.guesses else 0
 
     @property
     def faults(self) -> list[tuple[str, Guess]]:
-        return [(name, guess.fault) for name, guess in self.guesses.items() if guess.fault]
+        return [(name, fault) for name, guess in self.guesses.items() if (fault := guess.spoil())]
 
 
 def propose(question: Question, heads: Heads, features: Features) -> list[Proposal]:
@@ -100,5 +100,5 @@ def _composed(question: Question, guesses: Mapping[str, Guess]) -> Proposal:
     for control in (kind.control for kind in question.kinds):
         if control.name in guesses and is_visible(control, result):
             in_view[control.name] = guesses[control.name]
-            result += [result_item(control, value, "") for value in guesses[control.name].values]
+            result += guesses[control.name].items
     return Proposal(result or question.blank, in_view)

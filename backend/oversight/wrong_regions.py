@@ -1,13 +1,12 @@
-"""Canaries for regions: a suggestion with one fault planted in it, and whether an answer mended that fault."""
+"""Canaries for regions: a suggestion with one fault planted in it."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
-from agreement.edits.pairing import overlapping, pair, similarities
+from agreement.edits.pairing import overlapping
 from agreement.edits.screen import Drawn, screen_of
 from ls_bridge import regions
 from ls_bridge.config import Control, LabellingConfig
@@ -25,16 +24,6 @@ _LEAST_SHIFT = 0.015
 _WORD = re.compile(r"\w+")
 
 
-class WrongRegions(Struct, frozen=True, kw_only=True):
-    result: list[ResultItem]
-    """What to show."""
-    fault: Fault
-    right: list[ResultItem]
-    """The items of the spoilt region, as the model suggested them."""
-    wrong: list[ResultItem]
-    """The same items in `result`; none for an omission."""
-
-
 class _Target(NamedTuple):
     region: Drawn
     others: list[Drawn]
@@ -48,7 +37,7 @@ def plant_fault(
     config: LabellingConfig,
     rng: np.random.Generator,
     data: Mapping[str, Any] | None = None,
-) -> WrongRegions | None:
+) -> list[ResultItem] | None:
     """Spoil one region in one way; None if no region lends itself. Ids and scores stay, and so does the first item.
 
     Without the task's `data`, a span of text can only be cut short.
@@ -60,24 +49,8 @@ def plant_fault(
             others = [other for other in drawn if other is not region]
             wrong = _PLANTERS[fault](_Target(region, others, suggested, controls, data or {}), rng)
             if wrong is not None:
-                result = _replaced(suggested, region, wrong)
-                return WrongRegions(result=result, fault=fault, right=region.items, wrong=wrong)
+                return _replaced(suggested, region, wrong)
     return None
-
-
-def is_caught(planted: WrongRegions, answered: list[ResultItem], config: LabellingConfig) -> bool:
-    """Whether the planted fault is gone from the answer. Deleting the spoilt region counts, and a nudge does not."""
-    controls = {control.name: control for control in config.controls}
-    shown, given, [right] = (screen_of(items, controls).regions for items in (planted.result, answered, planted.right))
-    if planted.fault == "omission":
-        return right in pair([*shown, right], given)
-    wrong = next(region for region in shown if region.items == planted.wrong)
-    if (became := pair(shown, given).get(wrong)) is None:
-        return True
-    if planted.fault == "class":
-        return became.label != wrong.label
-    to_right, to_wrong = similarities(became, [right, wrong])
-    return to_right >= to_wrong
 
 
 def _replaced(result: list[ResultItem], region: Drawn, wrong: list[ResultItem]) -> list[ResultItem]:

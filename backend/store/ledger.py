@@ -60,6 +60,7 @@ class Entry(NamedTuple):
     result: list[ResultItem]
     confidence: float
     model: int
+    honest: tuple[list[ResultItem], float] | None
 
 
 def entries(connection: Connection, project_uid: str, tasks: Collection[int]) -> dict[int, dict[str, Entry]]:

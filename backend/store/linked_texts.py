@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from sqlalchemy import Connection, Engine, delete, func, insert, select, update
 
-from backend.learning.question import Fetched
+from backend.learning.fields import Fetched
 from backend.store.schema import linked_texts
 
 _kept = linked_texts.c

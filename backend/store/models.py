@@ -1,10 +1,9 @@
 """Each project's latest model, and the vectors of its texts."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from sqlalchemy import Engine, delete, insert, select
 
 from active_learning.features import Packed
@@ -63,15 +62,12 @@ def load_vectors(
     )
     with engine.connect() as connection:
         for row in connection.execute(query if contents is None else query.where(vectors.c.content.in_(contents))):
-            yield row.content, np.frombuffer(row.vector, dtype=np.uint16)
+            yield row.content, row.vector
 
 
-def save_vectors(
-    engine: Engine, project_id: int, encoder: str, contents: Sequence[int], encoded: Sequence[Packed]
-) -> None:
-    rows = [
-        {"project": project_id, "encoder": encoder, "content": content, "vector": vector.tobytes()}
-        for content, vector in zip(contents, encoded, strict=True)
-    ]
+def save_vectors(engine: Engine, project_id: int, encoder: str, items: Mapping[int, Packed]) -> None:
+    rows = [{"content": content, "vector": item} for content, item in items.items()]
+    same = (vectors.c.project == project_id, vectors.c.encoder == encoder, vectors.c.content.in_(items))
     with engine.begin() as connection:
-        connection.execute(insert(vectors), rows)
+        connection.execute(delete(vectors).where(*same))
+        connection.execute(insert(vectors).values(project=project_id, encoder=encoder), rows)

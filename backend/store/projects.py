@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, Engine, delete, insert, select, update
 
+from backend.means import Means
 from backend.store.schema import REBUILDABLE, projects
 from ls_bridge.errors import InputError
 from ls_bridge.records import Project
@@ -26,6 +27,7 @@ class ProjectState(Struct, frozen=True, kw_only=True):
     synced_at: float | None = None
     stopped: bool = False
     encoder: str | None = None
+    means: Means = Means()
     notes: tuple[str, ...] = ()
     failure: str | None = None
     """Why the latest round failed."""

@@ -9,11 +9,14 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from active_learning.lanes import Lane
-from agreement.edits import compare
+from agreement.edits import Edits, compare
 from backend.editing.shown import suggestion_shown
-from backend.learning.question import Fetched, Question, main_control
+from backend.learning.fields import Fetched
+from backend.learning.question import Question, main_control
+from backend.oversight.catching import is_caught
 from backend.settings import ProjectSettings
 from backend.store.ledger import Entry
 from ls_bridge.columns import PREFIX
@@ -24,6 +27,7 @@ from ls_bridge.records import Annotation, Project, Task
 from ls_bridge.results import chosen_label, latest_answers
 
 AUDIT_ANSWERS = 2
+_TEXT_TAGS = ("text", "hypertext", "paragraphs")
 _SAVED_AGAIN = timedelta(seconds=2)
 
 Row = dict[str, Any]
@@ -137,8 +141,11 @@ class Rows:
         return msgspec.json.encode([{"from_name": item["from_name"], "value": item.get("value")} for item in ours])
 
     def _matches_canary(self, annotation: Annotation, ledger: Mapping[str, Entry]) -> bool:
-        canaries = (entry.result for entry in ledger.values() if entry.lane == Lane.CANARY)
-        return any((edits := compare(one, annotation.items, self.config)) and not edits.edited for one in canaries)
+        return any(not self._catches(annotation, entry) for entry in ledger.values() if entry.honest)
+
+    def _catches(self, annotation: Annotation, canary: Entry) -> bool:
+        assert canary.honest
+        return is_caught(canary.result, canary.honest[0], annotation.items, self.config)
 
     def _beside_suggestion(self, task: Task, annotation: Annotation, ledger: Mapping[str, Entry]) -> Row:
         """How an answer stands to the suggestion that was on screen, or else to the one that was withheld."""
@@ -150,10 +157,20 @@ class Rows:
         edits = compare(suggestion, annotation.items, self.config)
         if edits is None:
             return {}
-        row = {"shown": bool(shown), "differs": edits.edited}
+        row = {"shown": bool(shown), "differs": edits.edited if shown else self._would_be_edited(edits)}
         if entry is None:
             return row
+        if entry.honest:
+            row["differs"] = self._catches(annotation, entry)
         return row | {"lane": entry.lane, "confidence": entry.confidence, "model": entry.model}
+
+    def _would_be_edited(self, edits: Edits) -> bool:
+        """Judged by an unaided answer. No hand draws a box just where the model did, yet it would have left that be."""
+        in_text = {one.name for one in self.config.controls if one.shown and one.shown.tag in _TEXT_TAGS}
+        return any(
+            (counts if name in in_text else structs.replace(counts, moved=0)).edited
+            for name, counts in edits.controls.items()
+        )
 
 
 def _is_verdict(answer: Annotation, given: Sequence[Annotation], overlap: int) -> bool:

@@ -7,7 +7,7 @@ from sqlalchemy import Engine
 
 from active_learning.lanes import Lane
 from backend.choices import load_choices
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 from backend.settings import ProjectSettings
 from backend.store.mirror import Mirror
 from backend.store.projects import known_project

@@ -13,8 +13,9 @@ from active_learning.encoders import EncoderSource
 from active_learning.features import Packed, unpack
 from active_learning.text import describe
 from backend.choices import load_choices
+from backend.learning.finding import find_question
 from backend.learning.learner import Learner
-from backend.learning.question import Question, Reading, find_question
+from backend.learning.question import Question, Reading
 from backend.learning.suggest import propose, suggest
 from backend.queue import scores
 from backend.settings import Settings
@@ -52,10 +53,10 @@ class Predictor:
     def predict(self, project_id: int, project_uid: str, label_config: str, page: Sequence[Task]) -> list[Reply]:
         """One reply for each task, in order."""
         settings = self._settings.of_project(project_id)
-        project = load_project(self._engine, project_id).state.project
-        project = project if project and project.uid == project_uid else None
+        state = load_project(self._engine, project_id).state
+        project = state.project if state.project and state.project.uid == project_uid else None
         choices = load_choices(self._engine, project, settings) if project else settings
-        question, _ = find_question(label_config, choices.unclear_label)
+        question, _ = find_question(label_config, choices.unclear_label, state.means)
         if question is None:
             return [[] for _ in page]
         deadline = time.monotonic() + _SECONDS_ALLOWED
@@ -69,7 +70,7 @@ class Predictor:
                 replies.append([])
                 continue
             reading = _as_fetched(mirror, task) if question.has_links else question.read(task, settings)
-            vector = self._vector(project_id, reading) if reading else None
+            vector = self._vector(project_id, question, reading) if reading else None
             if reading is None or vector is None:
                 replies.append([] if question.has_links else _row([]))
             else:
@@ -82,10 +83,10 @@ class Predictor:
         ledger.record(self._engine, suggestions)
         return replies
 
-    def _vector(self, project_id: int, reading: Reading) -> Packed | None:
-        if stored := dict(models.load_vectors(self._engine, project_id, self._key, [reading.content])):
+    def _vector(self, project_id: int, question: Question, reading: Reading) -> Packed | None:
+        if stored := dict(models.load_vectors(self._engine, project_id, question.key(self._key), [reading.content])):
             return stored[reading.content]
-        return describe(self._encoder, [reading.text])[0] if reading.text else None
+        return question.describe(self._encoder, [reading])[0] if reading.text and question.is_text else None
 
     def _model(self, project_id: int, project_uid: str, question: Question, *, is_known: bool) -> Model:
         basis = question.basis(self._key)
@@ -99,7 +100,8 @@ class Predictor:
             self._loaded.pop(project_id, None)
             trained = models.load_model(self._engine, project_id, basis) if is_known else None
             model = trained or Learner.untaught(question, self._encoder)
-            propose(question, model.heads, unpack(describe(self._encoder, ["."])))  # builds the model's tables
+            if question.is_text:
+                propose(question, model.heads, unpack(describe(self._encoder, ["."])))  # builds the model's tables
             self._loaded[project_id] = _Loaded(identity, model)
             return model
 

@@ -9,8 +9,9 @@ from typing import Any
 from backend.desk import Desk
 from backend.files.formats import csv_bytes, distinct_names, json_lines_bytes, json_list_bytes
 from backend.files.texts import MACHINE, Item
+from backend.learning.fields import Field, Link
 from backend.learning.links import AT_ONCE, fetch_text
-from backend.learning.question import Field, Question
+from backend.learning.question import Question
 from backend.learning.stored_model import StoredModel
 from backend.workflow.export import Format, plain_value
 from backend.workflow.final_labels import FinalAnswer
@@ -31,7 +32,7 @@ def as_shown(desk: Desk, question: Question, items: Sequence[Item]) -> tuple[lis
 
     def read(part: str, field: Field) -> str:
         is_link = field.is_link and _LINK.match(part)
-        return (fetch_text(fetcher, part, field).text or "") if is_link else field.plain(part)
+        return (fetch_text(fetcher, Link(part, field)).text or "") if is_link else field.plain(part)
 
     def shown(item: Item) -> Item:
         try:

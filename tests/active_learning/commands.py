@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from backend.cli import app
 from backend.data_folder import DataFolder
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 from backend.settings import load_settings
 from backend.store.database import open_store
 from backend.store.mirror import Mirror

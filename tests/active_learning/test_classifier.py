@@ -11,7 +11,7 @@ from active_learning.features import Features, unit_length, unpack
 from active_learning.heads import Head, Heads
 from active_learning.heads.one_of import OneOf
 from active_learning.text import NgramEncoder, describe
-from backend.learning.question import find_question
+from backend.learning.finding import find_question
 
 NAMES = ["refund", "parcel delivery", "password"]
 

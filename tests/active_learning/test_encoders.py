@@ -28,7 +28,7 @@ def test_the_end_of_a_long_text_counts(minilm, repeats):
 
 def test_a_huge_text_is_stored_in_bounded_space(minilm):
     [packed] = describe(minilm, [" ".join(map(str, range(200_000)))])
-    assert packed.nbytes < 16_000
+    assert len(packed) < 16_000
 
 
 def test_an_encoder_can_come_from_a_folder(minilm):

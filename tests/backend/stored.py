@@ -57,6 +57,7 @@ class StoredProject:
                 result=result,
                 confidence=confidence if suggested else 0,
                 probabilities={suggested: confidence} if suggested else {},
+                honest=([choice_item(self.control, "Another", "")], 0.99) if lane == "canary" else None,
                 model=1,
                 score=score,
             )

@@ -5,8 +5,8 @@ import pytest
 from active_learning.lanes import content_of
 from active_learning.text import NgramEncoder
 from backend.demo.mails import generate_mails
+from backend.learning.finding import find_question
 from backend.learning.learner import Learner
-from backend.learning.question import find_question
 from backend.store.models import load_model
 from tests.backend.stored import StoredProject
 

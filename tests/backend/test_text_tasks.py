@@ -12,9 +12,9 @@ from active_learning.lanes import Lane, content_of, lane_of
 from active_learning.llm.endpoint import Endpoint
 from active_learning.rules.definitions import TextRule
 from active_learning.text import NgramEncoder
+from backend.learning.finding import find_question
 from backend.learning.learner import Learner
 from backend.learning.links import Links
-from backend.learning.question import find_question
 from backend.learning.suggest import suggest
 from backend.oversight.canaries import _honest_result, pause_reason
 from backend.oversight.history import observations

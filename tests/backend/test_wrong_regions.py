@@ -1,12 +1,13 @@
 from copy import deepcopy
+from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 import pytest
 from shapely import Polygon, affinity, box
 
 from agreement.edits import Counts, compare
-from backend.oversight.wrong_regions import WrongRegions, is_caught, plant_fault
+from backend.oversight import catching
+from backend.oversight.wrong_regions import plant_fault
 from ls_bridge.config import parse_config
 
 LABELS = '<Label value="a"/><Label value="b"/><Label value="c"/>'
@@ -48,9 +49,36 @@ SUGGESTIONS = {
 FATES = {"class": Counts(kept=2, relabelled=1), "shift": Counts(kept=2, moved=1), "omission": Counts(kept=2, deleted=1)}
 
 
+@dataclass
+class Planted:
+    honest: list
+    result: list
+
+    @property
+    def right(self):
+        return [each for each in self.honest if each not in self.result]
+
+    @property
+    def wrong(self):
+        return [each for each in self.result if each not in self.honest]
+
+    @property
+    def fault(self):
+        [fate] = [one for one in compare(self.honest, self.result, CONFIG).controls.values() if one.edited]
+        return "class" if fate.relabelled else "shift" if fate.moved else "omission"
+
+
+def plant(honest, seed, data=None):
+    return Planted(honest, plant_fault(honest, CONFIG, np.random.default_rng(seed), data))
+
+
+def is_caught(planted, answer, config):
+    return catching.is_caught(planted.result, planted.honest, answer, config)
+
+
 def canaries(kind, fault=None, data=None):
     data = {"text": TEXT} if data is None else data
-    planted = [plant_fault(SUGGESTIONS[kind], CONFIG, np.random.default_rng(seed), data) for seed in range(18)]
+    planted = [plant(SUGGESTIONS[kind], seed, data) for seed in range(18)]
     found = [each for each in planted if fault in (None, each.fault)]
     assert found
     return found
@@ -96,13 +124,12 @@ def test_a_shifted_span_quotes_whole_words_of_the_text(data):
 @pytest.mark.parametrize("kind", SUGGESTIONS)
 def test_a_canary_is_caught_by_mending_it_whatever_else_is_edited(kind):
     for planted in canaries(kind):
-        stored = msgspec.json.decode(msgspec.json.encode(planted), type=WrongRegions)
         other = next(each["id"] for each in planted.result if each["id"] != planted.right[0]["id"])
         redrawn = [each | {"id": f"new {each['id']}"} for each in SUGGESTIONS[kind]]
         for answer, caught in ((planted.result, False), (SUGGESTIONS[kind], True), (redrawn, True)):
-            assert is_caught(stored, answer, CONFIG) is caught
+            assert is_caught(planted, answer, CONFIG) is caught
             less_another = [each for each in answer if not each["id"].endswith(other)]
-            assert is_caught(stored, less_another, CONFIG) is caught
+            assert is_caught(planted, less_another, CONFIG) is caught
 
 
 def with_wrong(planted, **changes):
@@ -136,4 +163,10 @@ def test_a_lone_region_is_never_omitted_and_choices_are_left_alone():
     topic = item("topic", "t", choices=["x"])
     assert plant_fault([topic], CONFIG, np.random.default_rng(0)) is None
     lone = [topic, SUGGESTIONS["boxes"][0]]
-    assert {plant_fault(lone, CONFIG, np.random.default_rng(seed)).fault for seed in range(18)} == {"class", "shift"}
+    assert {plant(lone, seed).fault for seed in range(18)} == {"class", "shift"}
+
+
+def test_a_wrong_choice_is_not_caught_by_editing_a_region():
+    honest, canary = ([item("topic", "t", choices=[label]), *SUGGESTIONS["boxes"]] for label in "yx")
+    assert not catching.is_caught(canary, honest, canary[:-1], CONFIG)
+    assert catching.is_caught(canary, honest, honest, CONFIG)
