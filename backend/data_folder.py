@@ -3,15 +3,19 @@
 import secrets
 from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from backend.settings import Settings
 from ls_bridge.errors import InputError
 
 
 class DataFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, database_url: str = "", redis_url: str = "") -> None:
         self.path = path
+        self.database_url = database_url
+        self.redis_url = redis_url
         self.database = path / "labelproof.db"
         self.jobs = path / "jobs.db"
         self.password = path / "password"
@@ -19,10 +23,15 @@ class DataFolder:
         self.address = path / "address"
         """Where the running backend listens, for `connect` and `doctor`."""
 
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.folder, settings.database_url, settings.redis_url)
+
     def create(self) -> "DataFolder":
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.database.touch(mode=0o600)  # the folder may be older, and open to others
+            if not self.database_url:
+                self.database.touch(mode=0o600)  # the folder may be older, and open to others
         except OSError as error:
             raise InputError(f"The data folder {self.path} can't be used: {error.strerror}.") from error
         return self

@@ -44,7 +44,7 @@ class Desk:
 
     @property
     def folder(self) -> DataFolder:
-        return DataFolder(self.service.folder)
+        return DataFolder.of(self.service)
 
     @property
     def server(self) -> str:

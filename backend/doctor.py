@@ -44,7 +44,7 @@ class Route:
 
 def find_route(settings: Settings, connection: Connection | None) -> Route:
     """Settings come first, then what Label Studio has, then what the running backend left in its data folder."""
-    folder = DataFolder(settings.folder)
+    folder = DataFolder.of(settings)
     local_url = folder.address.read_text() if folder.address.exists() else settings.listening_url
     password = settings.password or (folder.password.read_text().strip() if folder.password.exists() else None)
     url = settings.backend_url or (connection.url if connection else local_url)

@@ -41,7 +41,7 @@ def running_backend(settings: Settings) -> Iterator[str]:
     """Serve in the background, and give the address. Leaving the block is a clean stop."""
     if not settings.api_key:
         raise InputError("Set LABEL_STUDIO_API_KEY to a token from Label Studio's Account & Settings page.")
-    folder = DataFolder(settings.folder).create()
+    folder = DataFolder.of(settings).create()
     with ExitStack() as stack:
         try:
             stack.enter_context(folder.lock("serve").acquire(timeout=0))

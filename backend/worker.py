@@ -123,7 +123,7 @@ def main() -> None:
     start_logging(orders.log_level)
     if hasattr(os, "nice"):
         os.nice(5)  # requests come first
-    settings, folder = orders.settings, DataFolder(orders.settings.folder)
+    settings, folder = orders.settings, DataFolder.of(orders.settings)
     encoder = orders.source.load(threads=max(1, min(_MOST_ENCODER_THREADS, (os.cpu_count() or 1) - 1)))
     client = Client(settings.label_studio_url, settings.api_key)
     access = access_for(settings, folder)

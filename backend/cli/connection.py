@@ -27,7 +27,7 @@ def disconnect(project: ProjectId, data_dir: DataDir = None) -> None:
     from ls_bridge.errors import InputError
 
     settings = load_settings(data_dir=data_dir)
-    folder = DataFolder(settings.folder)
+    folder = DataFolder.of(settings)
     engine = open_existing_store(folder)
     client = Client(settings.label_studio_url, settings.api_key)
     with folder.project_lock(project):

@@ -14,4 +14,4 @@ def open_project(project_id: int, data_dir: Path | None) -> "Desk":
     from backend.store.database import open_existing_store
 
     settings = load_settings(data_dir=data_dir)
-    return Desk.open(open_existing_store(DataFolder(settings.folder)), settings, project_id)
+    return Desk.open(open_existing_store(DataFolder.of(settings)), settings, project_id)

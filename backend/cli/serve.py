@@ -25,7 +25,7 @@ def serve(
     from backend.web.access import is_loopback
 
     settings = load_settings(host=host, port=port, data_dir=data_dir)
-    folder = DataFolder(settings.folder)
+    folder = DataFolder.of(settings)
     start_logging()
     stop_on_signals()
     with suppress(KeyboardInterrupt), running_backend(settings) as url:

@@ -55,7 +55,7 @@ def read_texts(
     from backend.weak.project_texts import read_project
 
     assert project is not None
-    return read_project(open_existing_store(DataFolder(settings.folder)), project, own), own
+    return read_project(open_existing_store(DataFolder.of(settings)), project, own), own
 
 
 def figure(estimate: "Estimate", *, percent: bool = True) -> str:

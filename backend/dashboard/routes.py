@@ -41,14 +41,14 @@ _HEADERS = {
 
 def dashboard_password(settings: Settings) -> str:
     """Not the backend's password, which every user of Label Studio can learn."""
-    folder = DataFolder(settings.folder)
+    folder = DataFolder.of(settings)
     return settings.dashboard_password or folder.secret(folder.dashboard_password.name)
 
 
 def add_dashboard(app: Flask, engine: Engine, jobs: Jobs, settings: Settings) -> None:
     pages = Blueprint(NAME, __name__, url_prefix=f"/{NAME}")
     password = dashboard_password(settings)
-    app.secret_key = DataFolder(settings.folder).secret("dashboard-secret")
+    app.secret_key = DataFolder.of(settings).secret("dashboard-secret")
     # The cookie only carries the sentence that follows an action.
     app.config.update(SESSION_COOKIE_NAME="labelproof", SESSION_COOKIE_PATH=f"/{NAME}", SESSION_COOKIE_SAMESITE="Lax")
     # A browser sends the password by itself, also with another site's form. That site can't know this.

@@ -1,4 +1,4 @@
-"""Opening the store in a data folder, migrated to today's format."""
+"""Opening the store in a data folder or in PostgreSQL, migrated to today's format."""
 
 import sqlite3
 from pathlib import Path
@@ -7,6 +7,7 @@ from sqlalchemy import URL, Engine, create_engine, event
 from sqlalchemy.exc import DatabaseError
 
 from backend.data_folder import DataFolder
+from backend.store.postgres import describe, postgres_engine
 from ls_bridge.errors import InputError
 
 
@@ -15,25 +16,31 @@ def open_store(folder: DataFolder) -> Engine:
     from alembic.config import Config
     from alembic.util import CommandError
 
-    engine = create_engine(URL.create("sqlite", database=str(folder.database)), hide_parameters=True, pool_size=20)
-    event.listen(engine, "connect", _configure)
+    if folder.database_url:
+        engine, name = postgres_engine(folder.database_url), describe(folder.database_url)
+        one_at_a_time = "SELECT pg_advisory_xact_lock(hashtext('labelproof migration'))"
+    else:
+        name = str(folder.database)
+        engine = create_engine(URL.create("sqlite", database=name), hide_parameters=True, pool_size=20)
+        event.listen(engine, "connect", _configure)
+        # Python's driver leaves schema changes outside a transaction, where a kill would leave half a schema.
+        one_at_a_time = "BEGIN IMMEDIATE"
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     try:
         with engine.begin() as connection:
-            # Python's driver leaves schema changes outside a transaction, where a kill would leave half a schema.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            connection.exec_driver_sql(one_at_a_time)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
     except CommandError as error:
-        raise InputError(f"{folder.database} was written by a newer labelproof. Upgrade labelproof.") from error
+        raise InputError(f"The store in {name} was written by a newer labelproof. Upgrade labelproof.") from error
     except DatabaseError as error:
-        raise InputError(f"{folder.database} can't be opened: {error.orig}") from error
+        raise InputError(f"The store in {name} can't be opened: {error.orig}") from error
     return engine
 
 
 def open_existing_store(folder: DataFolder) -> Engine:
-    if not folder.database.exists():
+    if not folder.database_url and not folder.database.exists():
         raise InputError(f"{folder.path} holds no labelproof data. Give the --data-dir that `labelproof serve` uses.")
     return open_store(folder)
 

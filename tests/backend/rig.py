@@ -56,6 +56,8 @@ class Backend:
             "LABELPROOF_DATA_DIR": str(self.data),
             **environment,
         }
+        addresses = (environment.get(f"LABELPROOF_{name}_URL", "") for name in ("DATABASE", "REDIS"))
+        self.data_folder = DataFolder(self.data, *addresses)
         self.process = None
         self._engine = None
 
@@ -103,7 +105,7 @@ class Backend:
 
     @property
     def engine(self):
-        self._engine = self._engine or open_store(DataFolder(self.data))
+        self._engine = self._engine or open_store(self.data_folder)
         return self._engine
 
     def wait_until(self, project, condition, seconds=180):
@@ -125,7 +127,7 @@ class Backend:
         """Wait until the worker has done a whole round that began after now."""
         for _ in range(2):
             now = time.time()
-            Jobs(DataFolder(self.data)).request(Job.ROUND, project.id)
+            Jobs(self.data_folder).request(Job.ROUND, project.id)
             wait_for(lambda now=now: (load_project(self.engine, project.id).state.synced_at or 0) > now)
 
     def _is_up(self):
