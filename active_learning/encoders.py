@@ -5,7 +5,9 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,14 +91,12 @@ class TransformerEncoder:
     """A sentence transformer. A long text is read in windows, spread from its start to its end."""
 
     def __init__(self, folder: Path, threads: int) -> None:
-        from tokenizers import Tokenizer
-
         from active_learning.bert import Bert
 
         model = _model_in(folder)
         self._run = _onnx(model) if model and model.suffix == ".onnx" else Bert(folder)
         self._map = ThreadPoolExecutor(threads).map if threads > 1 else map
-        self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER_FILE)).compile()
+        self._tokenize = _tokenizer(folder / _TOKENIZER_FILE)
         pooling = folder / _POOLING_FILE
         uses_first = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
         self._pooled = slice(1 if uses_first else None)
@@ -108,12 +108,24 @@ class TransformerEncoder:
 
     def _encode_one(self, text: str) -> Vectors:
         text = excerpt(text, _MOST_CHARACTERS).encode(errors="replace").decode()  # JSON can hold half a character
-        ids = np.array(self._tokenizer.encode(text, padding=None, truncation=None).ids, dtype=np.int64)
+        ids = np.array(self._tokenize(text).ids, dtype=np.int64)
         windows = np.array_split(ids[1:-1], max(1, math.ceil((len(ids) - 2) / _WINDOW_TOKENS)))
         read = np.linspace(0, len(windows) - 1, min(len(windows), _MOST_WINDOWS)).round().astype(int)
         states = (self._run(np.concatenate([ids[:1], windows[place], ids[-1:]])) for place in read)
         pooled: Vectors = np.sum([state[self._pooled].mean(axis=0) for state in states], axis=0)
         return pooled
+
+
+def _tokenizer(file: Path) -> Callable[[str], Any]:
+    from tokenizers import Tokenizer
+
+    tokenizer: Any = Tokenizer.from_file(str(file))
+    if hasattr(tokenizer, "compile"):
+        return partial(tokenizer.compile().encode, padding=None, truncation=None)
+    # Before 1.0, which is what transformers, in the vision extra, asks for.
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return partial(tokenizer.encode)
 
 
 def _onnx(model: Path) -> Callable[[NDArray[np.int64]], Vectors]:
