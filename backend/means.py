@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+UPSTREAM = "the upstream backend"
+"""What `status` gives as the encoder where we have none at work."""
+
 
 class Means(Struct, frozen=True, kw_only=True):
     image_encoder: str = ""
@@ -10,4 +13,5 @@ class Means(Struct, frozen=True, kw_only=True):
     detector_classes: tuple[str, ...] = ()
     lack: str = "the image models are not ready yet"
     """Why either is missing, as the end of a sentence."""
-    has_upstream: bool = False
+    upstream: str = ""
+    """A name for the other backend that gives the suggestions, which does not give away its address."""

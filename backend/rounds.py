@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from msgspec import structs
 
+from active_learning.lanes import exact_content
 from agreement import companion
 from agreement.wording import listed
 from backend import adoption
@@ -18,8 +19,10 @@ from backend.aftercare import Aftercare
 from backend.choices import load_choices
 from backend.connecting import disconnect
 from backend.learning.finding import find_question
+from backend.learning.images import ImageModels
 from backend.learning.question import Question
 from backend.learning.suggester import Suggester
+from backend.means import UPSTREAM, Means
 from backend.oversight.canaries import withdraw_canaries
 from backend.queue.overlap import Overlaps
 from backend.queue.stock import safe_level, take_stock
@@ -31,7 +34,8 @@ from backend.store.projects import ProjectState, forget_project, load_project, s
 from backend.workflow.pilot import is_running, pad_with_blank_rows
 from backend.workflow.versions import read_project
 from backend.workplace import Workplace
-from ls_bridge.errors import LabelproofError, NotFoundError
+from ls_bridge.config import parse_config
+from ls_bridge.errors import InputError, LabelproofError, NotFoundError
 from ls_bridge.records import UNCERTAINTY_SAMPLING, Project
 from ls_bridge.sync import Position, sync
 
@@ -60,6 +64,7 @@ class Rounds:
         self._aftercare: Aftercare | None = None
         self._reviewers: tuple[str, ...] | None = None
         self._suggester: Suggester | None = None
+        self._images = ImageModels(self._settings)
 
     def run(self, *, check: bool = False, retrain: bool = False) -> bool:
         """Do a round, and tell whether work is left. A failure goes to `status`, and polling tries again."""
@@ -106,14 +111,20 @@ class Rounds:
             self._stop_suggesting()
             return False
         choices = load_choices(self._place.engine, project, self._settings)
+        self._update(means=self._means(project))
         question, notes = find_question(project.label_config or "", choices.unclear_label, self._state.means)
         unknown = self._find_reviewers(choices)
         mirror, aftercare = self._mirror_of(project, question)
         self._sync(mirror, verify=check)
         is_caring = aftercare.run(choices)
-        problems = [*filter(None, [self._place.source.problem, aftercare.problem, unknown])]
+        problems = [
+            *filter(
+                None,
+                [self._place.source.problem if question and question.is_text else None, aftercare.problem, unknown],
+            )
+        ]
         problems += self._suggester.problems if self._suggester else []
-        self._update(stopped=False, encoder=self._place.source.name, notes=(*notes, *problems))
+        self._update(stopped=False, encoder=self._model_name(question), notes=(*notes, *problems))
 
         changes = Changes(self._place.engine, project.uid)
         team = observe_team(
@@ -128,16 +139,26 @@ class Rounds:
         if question is None:
             return is_caring or not self._state.position.is_whole
 
-        suggester = self._suggester = self._suggester or Suggester(self._place, mirror, question)
+        suggester = self._suggester = self._suggester or Suggester(self._place, mirror, question, self._images)
         told = suggester.problems
         model = suggester.learn(is_synced=self._state.position.is_whole, retrain=retrain)
         self._update(notes=(*(note for note in self._state.notes if note not in told), *suggester.problems))
-        wants_rows = is_serving and suggester.feeder.feed(
-            model, team, overlaps, canary_rate=choices.canary_rate, is_complete=suggester.is_complete
-        )
+        wants_rows = is_serving and suggester.feed(model, team, overlaps, choices.canary_rate)
         if is_serving:
             self._steer(mirror, team, changes)
         return suggester.catch_up(team) or wants_rows or is_caring
+
+    def _means(self, project: Project) -> Means:
+        if upstream := self._settings.upstream:
+            return Means(upstream=f"upstream:{exact_content(upstream.encode()):x}")
+        with suppress(InputError):  # finding the question tells of it
+            return self._images.means(parse_config(project.label_config or ""), self._state.means)
+        return Means()
+
+    def _model_name(self, question: Question | None) -> str:
+        if question is None or question.is_text:
+            return self._place.source.name
+        return UPSTREAM if question.upstream else " and ".join(key.partition("@")[0] for key in question.image_models)
 
     def _stop_suggesting(self) -> None:
         if self._suggester:

@@ -57,6 +57,7 @@ class ProjectSettings(Choices, frozen=True, kw_only=True, forbid_unknown_fields=
     image_encoder: str = "facebook/dinov2-small"
     detector: str = "facebook/detr-resnet-50"
     upstream: str = ""
+    upstream_tasks: Annotated[int, Meta(ge=100, le=10**9)] = 1000
     rules: tuple[TextRule, ...] = ()
     rules_file: str = ""
     llm_model: str = ""
@@ -121,6 +122,9 @@ def load_settings(**flags: object) -> Settings:
         _check_address("The backend's address", settings.backend_url)
     if settings.llm_url:
         _check_address("`llm_url`", settings.llm_url)
+    for own in (settings.defaults, *settings.project.values()):
+        if own.upstream:
+            _check_address("`upstream`", own.upstream, may_log_in=True)
     if wrong := next((host for host in settings.allowed_hosts if "/" in host or "*" in host), None):
         raise InputError(f'`allowed_hosts` lists hosts, such as "files.internal" or "10.0.0.5:9000", not {wrong!r}.')
     return settings
@@ -136,11 +140,18 @@ def _read_file() -> dict[str, Any]:
         raise InputError(f"{SETTINGS_FILE} can't be read: {error}{hint}") from error
 
 
-def _check_address(name: str, address: str) -> None:
+def _check_address(name: str, address: str, *, may_log_in: bool = False) -> None:
     try:
         parts = urlsplit(address)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
+        usable = (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and parts.port != 0
+            and (may_log_in or not parts.username)
+        )
     except ValueError:
         usable = False
     if not usable:
-        raise InputError(f"{name} must look like http://host:8080 or https://host, with no login in it.")
+        raise InputError(
+            f"{name} must look like http://host:8080 or https://host{'' if may_log_in else ', with no login in it'}."
+        )

@@ -107,7 +107,7 @@ def shown_text(data: Mapping[str, Any], fields: Iterable[str]) -> str:
 
 
 def exact_text(data: Mapping[str, Any], field: str) -> str | None:
-    value = _look_up(data, field)
+    value = look_up(data, field)
     return str(value) if isinstance(value, str | int | float) else None
 
 
@@ -126,7 +126,7 @@ def _finite(number: float | str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _look_up(data: Mapping[str, Any], field: str) -> Any:
+def look_up(data: Mapping[str, Any], field: str) -> Any:
     if field in data:
         return data[field]
     value: Any = data

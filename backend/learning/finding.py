@@ -6,6 +6,7 @@ from functools import lru_cache
 from backend.kinds import KINDS
 from backend.kinds.base import Kind
 from backend.kinds.boxes import Boxing
+from backend.kinds.relayed import Relaying
 from backend.kinds.spans import Tagging
 from backend.learning.fields import Field, Form
 from backend.learning.question import Question
@@ -35,6 +36,8 @@ def find_question(
         return None, (str(error),)
     if not config.controls:
         return None, ("No suggestions: the project asks no question yet. Add one under Settings → Labeling Interface.",)
+    if means.upstream:
+        return _relayed(config, unclear, means), ()
     found: dict[str, Kind | str] = {}
     for control in config.controls:
         found[control.name] = _kind(
@@ -57,6 +60,12 @@ def image_kinds(config: LabellingConfig) -> set[object]:
     """The kinds that the controls about images would be of."""
     about_images = (one for one in config.controls if one.shown and one.shown.tag == "image" and not one.per_region)
     return {KINDS[control.tag, "image"] for control in about_images if (control.tag, "image") in KINDS}
+
+
+def _relayed(config: LabellingConfig, unclear: str, means: Means) -> Question:
+    controls = sorted(config.controls, key=lambda control: (control.conditional, control.per_region))
+    kinds = tuple(Relaying(control, unclear, means, config, control is controls[0]) for control in controls)
+    return Question(kinds, tuple(Field(name, Form.DATA, False) for name in config.fields), means.upstream)
 
 
 def _kind(control: Control, unclear: str, means: Means, earlier: Sequence[Kind]) -> Kind | str:
@@ -91,7 +100,7 @@ def _question(kinds: tuple[Kind, ...], config: LabellingConfig, means: Means) ->
     exact = next(filter(None, map(_exact_object, kinds)), None)
     if exact and exact.tag == "image":
         models = {means.detector if isinstance(kind, Boxing) else means.image_encoder for kind in kinds}
-        return Question(kinds, (Field(exact.fields[0], Form.IMAGE, True),), "+".join(sorted(models)))
+        return Question(kinds, (Field(exact.fields[0], Form.IMAGE, True, tuple(sorted(models))),))
     # All the text on the page, since people read it all whichever tag a control names.
     texts = (shown for shown in config.shown if shown.tag in _TEXT_FORMS)
     fields = {name: Field(name, _TEXT_FORMS[one.tag], one.from_url) for one in texts for name in one.fields}

@@ -1,18 +1,22 @@
-"""Fetching the texts that a project's tasks link to, in the background."""
+"""Fetching the texts and images that a project's tasks link to, in the background."""
 
 import codecs
 import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlalchemy import select
 
+from active_learning.features import Packed
+from active_learning.lanes import content_of
 from active_learning.text import LONGEST_READ, excerpt
 from agreement.wording import counted
 from backend.learning.fields import LONGEST_TAGGED, Fetched, Form, Link, as_bytes
-from backend.learning.question import Question
+from backend.learning.images import FETCH_SECONDS, MOST_BYTES, ImageModels
+from backend.learning.learner import Learner
 from backend.store import linked_texts
 from backend.store.mirror import Mirror
 from backend.store.schema import tasks
@@ -31,6 +35,11 @@ class _Failure(NamedTuple):
     """None for a task that has no link."""
     pause: float
     retry_at: float
+
+
+class _Found(NamedTuple):
+    fetched: dict[str, Fetched]
+    items: dict[int, Packed]
 
 
 def fetch_text(fetcher: Fetcher, link: Link) -> Fetched:
@@ -56,10 +65,17 @@ def _decoded(body: bytes, charset: str | None) -> str:
 class Links:
     """A task has no content until all its links are fetched, so lanes and copies go by the text and not the link."""
 
-    def __init__(self, mirror: Mirror, question: Question, fetcher: Fetcher, *, room: int = _CACHED_CHARACTERS) -> None:
-        self._mirror, self._question, self._fetcher, self._room = mirror, question, fetcher, room
+    def __init__(
+        self, mirror: Mirror, learner: Learner, fetcher: Fetcher, images: ImageModels, *, room: int = _CACHED_CHARACTERS
+    ) -> None:
+        self._mirror, self._learner, self._question = mirror, learner, learner.question
+        self._images, self._room = images, room
+        self._what = "text" if self._question.is_text else "image"
+        self._fetcher = (
+            fetcher if self._question.is_text else replace(fetcher, most_bytes=MOST_BYTES, seconds=FETCH_SECONDS)
+        )
         self._threads = ThreadPoolExecutor(AT_ONCE)
-        self._waiting: dict[int, Future[dict[str, Fetched]]] = {}
+        self._waiting: dict[int, Future[_Found]] = {}
         self._failed: dict[int, _Failure] = {}
         self.has_mended = False
         """Whether the latest `work` read a task that was queued without its text."""
@@ -72,18 +88,15 @@ class Links:
         [(commonest, _)] = Counter(reasons.values()).most_common(1)
         example = min(task for task, reason in reasons.items() if reason == commonest)
         return (
-            f"No suggestion for {counted(len(reasons), 'task')} whose text could not be fetched. "
+            f"No suggestion for {counted(len(reasons), 'task')} whose {self._what} could not be read. "
             f"The link of task {example} {commonest}. Failed links are tried again, at least every hour."
         )
 
-    def work(self, seconds: float, *, is_encoded: bool) -> bool:
-        """Wait at most this long for texts, and tell whether any task has yet to be tried.
-
-        `is_encoded` says that every cached text has its vector, and so may leave the cache.
-        """
+    def work(self, seconds: float) -> bool:
+        """Wait at most this long for links, and tell whether any task has yet to be tried."""
         engine, project_id = self._mirror.engine, self._mirror.project.id
         is_full = linked_texts.cached_characters(engine, project_id) > self._room
-        if is_full and is_encoded:
+        if is_full and self._learner.is_encoded:
             linked_texts.drop_older_half(engine, project_id)
         query = select(tasks.c.id).where(self._mirror.in_project, tasks.c.content.is_(None))
         with engine.connect() as connection:
@@ -108,16 +121,23 @@ class Links:
             else:
                 self._fail(task.id, None)
 
-    def _fetch(self, links: dict[str, Link]) -> dict[str, Fetched]:
+    def _fetch(self, links: dict[str, Link]) -> _Found:
         with self._mirror.engine.connect() as connection:
             known = linked_texts.load_texts(connection, self._mirror.project.id, links)
-        return {key: known.get(key) or fetch_text(self._fetcher, link) for key, link in links.items()}
+        found = _Found(known, {})
+        for key, link in ((key, link) for key, link in links.items() if key not in known):
+            if link.field.form is Form.IMAGE:
+                content, item = self._images.look(self._fetcher, link.address, self._question)
+                found.fetched[key], found.items[content_of(str(content))] = Fetched(content, None), item
+            else:
+                found.fetched[key] = fetch_text(self._fetcher, link)
+        return found
 
     def _collect(self) -> set[int]:
-        read, fetched = set(), dict[str, Fetched]()
+        read, (fetched, items) = set(), _Found({}, {})
         for task in [task for task, future in self._waiting.items() if future.done()]:
             try:
-                fetched |= self._waiting.pop(task).result()
+                found = self._waiting.pop(task).result()
             except LinkError as error:
                 self._fail(task, str(error))
             except LabelproofError:
@@ -125,10 +145,12 @@ class Links:
             except Exception as error:  # whatever one link causes must cost that task alone
                 self._fail(task, f"made labelproof fail with {type(error).__name__}")
             else:
+                fetched, items = fetched | found.fetched, items | found.items
                 read.add(task)
                 self._failed.pop(task, None)
         self.has_mended = bool(read) and self._mirror.count(tasks.c.id.in_(read), tasks.c.score.is_not(None)) > 0
         if read:
+            self._learner.keep(items)  # first, since a link with its content is not fetched again
             linked_texts.save_texts(self._mirror.engine, self._mirror.project.id, fetched)
             self._mirror.derive_again(tasks.c.id.in_(read))
         return read

@@ -21,7 +21,7 @@ from backend.settings import ProjectSettings
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.exposure import our_rows, served_blind
 from ls_bridge.records import ResultItem, Task
-from ls_bridge.results import exact_text, is_visible, shown_text
+from ls_bridge.results import is_visible, shown_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +41,8 @@ class Question:
     kinds: tuple[Kind, ...]
     """One that is shown only after an answer comes after the control of that answer."""
     shown: tuple[Field, ...]
-    items_key: str = ""
-    """Names what turns tasks into items, where that is not the text encoder."""
+    upstream: str = ""
+    """Names the other backend that gives the suggestions, if one does."""
 
     @cached_property
     def single(self) -> Choosing | None:
@@ -64,7 +64,12 @@ class Question:
 
     @property
     def is_text(self) -> bool:
-        return not self.items_key
+        """Whether the text encoder makes the items."""
+        return not (self.upstream or self.image_models)
+
+    @property
+    def image_models(self) -> tuple[str, ...]:
+        return tuple(model for field in self.shown for model in field.models)
 
     @property
     def blank(self) -> list[ResultItem]:
@@ -81,7 +86,7 @@ class Question:
     def key(self, encoder_key: str) -> str:
         """Items are comparable only under one key."""
         tagged = "".join(f"+{field.name}" for field in self.shown if field.form is Form.TAGGED)
-        return self.items_key or encoder_key + tagged
+        return self.upstream or "+".join(self.image_models) or encoder_key + tagged
 
     def describe(self, encoder: Encoder, readings: Sequence[Reading]) -> list[Packed]:
         """The items of readings that have text."""
@@ -115,8 +120,12 @@ class Question:
 
     def fits(self, items: Sequence[ResultItem]) -> bool:
         """Whether we could suggest this result today."""
-        kinds = {(kind.control.name, kind.control.to_name): kind for kind in self.kinds}
-        for item in items:
+        kinds = {
+            (kind.control.name, target): kind
+            for kind in self.kinds
+            for target in (kind.control.to_name, *kind.control.to_name.split(","), kind.control.name)
+        }
+        for item in (item for item in items if item.get("type") != "relation"):
             kind = kinds.get((str(item.get("from_name")), str(item.get("to_name"))))
             if kind is None or (item.get("value") != kind.blank["value"] and kind.read([item]) is None):
                 return False
@@ -134,11 +143,11 @@ class Question:
         texts: dict[Field, str | None] = {}
         marks = []  # what the content is made of, which must outlast the cache
         for field in self.shown:
-            if not (value := exact_text(task.data, field.name) or "").strip():
+            if not (value := field.value(task.data)).strip():
                 continue
             if not field.is_link:
                 texts[field] = text = field.plain(value)
-                marks.append(str(field.content(text)) if text and field.form is Form.TAGGED else text)
+                marks.append(str(field.content(text)) if text and field.is_exact else text)
             elif found := fetched.get(Link(value.strip(), field).key):
                 texts[field] = found.text
                 marks.append(str(found.content))

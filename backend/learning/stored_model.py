@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from active_learning.encoders import Encoder, find_encoder
+from active_learning.encoders import NGRAMS, Encoder, find_encoder
 from active_learning.features import unpack
 from active_learning.lanes import content_of
 from active_learning.text import describe
@@ -35,7 +35,9 @@ class StoredModel:
             raise InputError(
                 f"Project {project.id} has no trained model yet. Label some tasks while `labelproof serve` runs."
             )
-        self._source = find_encoder(desk.stored.state.encoder or desk.service.encoder)
+        self._source = find_encoder(
+            (desk.stored.state.encoder or desk.service.encoder) if desk.question.is_text else NGRAMS
+        )
         model = models.load_model(desk.engine, project.id, desk.question.basis(self._source.key))
         if model is None:
             raise InputError(
@@ -43,7 +45,7 @@ class StoredModel:
                 or "The stored model was trained for another labelling config or encoder. "
                 "Run `labelproof serve` until it has trained a new one."
             )
-        self._desk, self._heads = desk, model.heads
+        self._desk, self._heads, self._key = desk, model.heads, desk.question.key(self._source.key)
         self.question, self.number, self.tasks = desk.question, model.number, facts.tasks
 
     def predict(self, texts: Sequence[str], contents: Sequence[int] | None = None) -> Iterator[Proposal | None]:
@@ -51,7 +53,7 @@ class StoredModel:
         known = list(map(content_of, texts)) if contents is None else contents
         for start in range(0, len(texts), _STEP):
             step, keys = texts[start : start + _STEP], known[start : start + _STEP]
-            vectors = dict(models.load_vectors(self._desk.engine, self._desk.project.id, self._source.key, keys))
+            vectors = dict(models.load_vectors(self._desk.engine, self._desk.project.id, self._key, keys))
             if new := {key: text for key, text in zip(keys, step, strict=True) if text and key not in vectors}:
                 vectors.update(zip(new, describe(self._encoder, list(new.values())), strict=True))
             found = propose(self.question, self._heads, unpack(list(vectors.values()))) if vectors else []

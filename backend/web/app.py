@@ -15,6 +15,7 @@ from werkzeug.exceptions import HTTPException
 
 from backend.jobs import Job, Jobs, Wish
 from backend.store.projects import load_project
+from backend.upstream.client import UpstreamError
 from backend.web.access import PROBE_PATH, PROBE_REACHED, Access
 from backend.web.predictor import Predictor
 from ls_bridge.exposure import VERSION
@@ -44,9 +45,15 @@ class _AskedTask(Task, frozen=True, kw_only=True):
     created_at: Any = None
 
 
+class _Params(Struct):
+    context: Any = None
+    """What a person has just drawn with a smart tool."""
+
+
 class _Predict(_ProjectRequest):
     tasks: list[_AskedTask]
     label_config: str
+    params: _Params | None = None
 
 
 class _EventProject(Struct):
@@ -72,6 +79,9 @@ def create_app(engine: Engine, jobs: Jobs, predictor: Predictor, access: Access)
         # Browsers name the page behind each POST. Label Studio calls from its server, so this is some other site.
         if "Origin" in request.headers:
             abort(HTTPStatus.FORBIDDEN, "Requests from web pages are refused.")
+        if "labelproof-adapter" in request.headers.get("Via", "") and access.password is None:
+            # label-studio-ml listens on every address, and would open our loopback to them all.
+            return _json({"error": "A password is needed."}, "401 Set LABELPROOF_PASSWORD for labelproof serve")
         password = request.authorization.password if request.authorization else None
         if access.accepts(password) or (request.endpoint == "webhook" and webhook_project() is not None):
             return None
@@ -109,6 +119,11 @@ def create_app(engine: Engine, jobs: Jobs, predictor: Predictor, access: Access)
     @app.post("/predict")
     def predict() -> Response:
         asked = _body(_Predict)
+        if asked.params and asked.params.context is not None:
+            try:
+                return _json(predictor.interact(asked.project_id, request.get_data()))
+            except UpstreamError as error:
+                return _json({"error": f"The upstream backend {error}."}, f"502 The upstream backend {error}")
         return _json({"results": predictor.predict(asked.project_id, asked.project, asked.label_config, asked.tasks)})
 
     @app.post("/webhook")
@@ -136,7 +151,7 @@ def create_app(engine: Engine, jobs: Jobs, predictor: Predictor, access: Access)
 
 def _body(shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(request.get_data(cache=False), type=shape)
+        return msgspec.json.decode(request.get_data(), type=shape)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         abort(HTTPStatus.BAD_REQUEST, f"The request is not what Label Studio sends: {error}")
 

@@ -25,6 +25,7 @@ from backend.store.models import Model
 from backend.store.projects import load_project
 from backend.store.rows import answered_by
 from backend.store.schema import tasks
+from backend.upstream.interactive import Interactive
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import ResultItem, Task
 
@@ -46,6 +47,7 @@ class Predictor:
         self._settings = settings
         self._key = source.key
         self._encoder = source.load()
+        self._interactive = Interactive()
         self._loaded: dict[int, _Loaded] = {}
         # One thread loads all models: requests then share a load, and the allocator reuses the last model's memory.
         self._loader = ThreadPoolExecutor(1)
@@ -57,7 +59,7 @@ class Predictor:
         project = state.project if state.project and state.project.uid == project_uid else None
         choices = load_choices(self._engine, project, settings) if project else settings
         question, _ = find_question(label_config, choices.unclear_label, state.means)
-        if question is None:
+        if question is None or bool(question.upstream) != bool(settings.upstream):  # the worker has yet to catch up
             return [[] for _ in page]
         deadline = time.monotonic() + _SECONDS_ALLOWED
         model = self._model(project_id, project_uid, question, is_known=project is not None)
@@ -72,7 +74,7 @@ class Predictor:
             reading = _as_fetched(mirror, task) if question.has_links else question.read(task, settings)
             vector = self._vector(project_id, question, reading) if reading else None
             if reading is None or vector is None:
-                replies.append([] if question.has_links else _row([]))
+                replies.append(_row([]) if question.is_text and not question.has_links else [])
             else:
                 suggestions.append(
                     suggest(
@@ -82,6 +84,11 @@ class Predictor:
                 replies.append(_row(suggestions[-1].shown))
         ledger.record(self._engine, suggestions)
         return replies
+
+    def interact(self, project_id: int, request: bytes) -> dict[str, Any]:
+        """Answer a smart tool, which only an upstream backend can. Raises UpstreamError."""
+        upstream = self._settings.of_project(project_id).upstream
+        return self._interactive.predict(upstream, request) if upstream else {"results": [{"result": []}]}
 
     def _vector(self, project_id: int, question: Question, reading: Reading) -> Packed | None:
         if stored := dict(models.load_vectors(self._engine, project_id, question.key(self._key), [reading.content])):

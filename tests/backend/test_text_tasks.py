@@ -13,6 +13,7 @@ from active_learning.llm.endpoint import Endpoint
 from active_learning.rules.definitions import TextRule
 from active_learning.text import NgramEncoder
 from backend.learning.finding import find_question
+from backend.learning.images import ImageModels
 from backend.learning.learner import Learner
 from backend.learning.links import Links
 from backend.learning.suggest import suggest
@@ -187,14 +188,15 @@ def test_linked_texts_go_by_their_content_and_a_broken_link_costs_one_task(tmp_p
         page = [stored.task(text=server.url + path) for path in (*server.files, "/gone")]
         stored.put(*page)
         desk = stored.desk
-        links = Links(desk.mirror, desk.question, Fetcher("http://studio.invalid", dict, 1, ["127.0.0.1"]), room=5)
-        wait_for(lambda: not links.work(1, is_encoded=False))
+        fetcher, learner = Fetcher("http://studio.invalid", dict, 1, ["127.0.0.1"]), learner_of(stored)
+        links = Links(desk.mirror, learner, fetcher, ImageModels(desk.settings), room=5)
+        wait_for(lambda: not links.work(1))
         contents = [content_of(str(content_of(text))) for text in ("Café", "Café", "Other")]
         assert [one and one.content for one in learner_of(stored).read(page)] == [*contents, None, None]
         assert "2 tasks" in links.problem
 
         before = cached_characters(stored.engine, 1)
-        links.work(1, is_encoded=True)
+        links.work(1)
         assert cached_characters(stored.engine, 1) < before / 2
         assert [one and one.content for one in learner_of(stored).read(page)] == [*contents, None, None]
         assert len(server.requests) == 5

@@ -1,0 +1,1 @@
+"""Taking the suggestions from another ML backend."""
