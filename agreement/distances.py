@@ -12,6 +12,7 @@ from ls_bridge.errors import InputError
 
 Weights = Literal["linear", "quadratic"]
 
+LONGEST_PATH = 100
 _FEWEST_PARTNERS = 8
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -203,7 +204,9 @@ def _mid_ranks(answers: Answers) -> Floats:
 
 
 def _with_ancestors(label: Any) -> frozenset[Any]:
-    paths = (path if isinstance(path, tuple) else (path,) for path in members(label))
+    paths = [path if isinstance(path, tuple) else (path,) for path in members(label)]
+    if any(len(path) > LONGEST_PATH for path in paths):
+        raise InputError(f"A label is over {LONGEST_PATH} levels deep in its taxonomy. Check that it is a path.")
     return frozenset(path[:depth] for path in paths for depth in range(1, len(path) + 1))
 
 

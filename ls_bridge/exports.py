@@ -15,6 +15,7 @@ from ls_bridge.records import Annotation, Prediction, ResultItem, Task
 from ls_bridge.regions import has_place
 
 UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
+MOST_CONTROLS = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +130,13 @@ def implied_config(tasks: Iterable[Task]) -> LabellingConfig:
             for item in annotation.items:
                 if isinstance(item.get("from_name"), str) and isinstance(item.get("value"), dict):
                     items.setdefault(item["from_name"], []).append(item)
+    check_controls(len(items))
     return LabellingConfig(tuple(_implied_control(name, items[name]) for name in sorted(items)), ())
+
+
+def check_controls(number: int) -> None:
+    if number > MOST_CONTROLS:
+        raise InputError(f"There are answers to {number:,} questions, and the limit is {MOST_CONTROLS:,}.")
 
 
 def _implied_control(name: str, items: Sequence[ResultItem]) -> Control:

@@ -47,6 +47,13 @@ def same_place(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     >>> same_place({"x": 10, "y": 5, "rotation": -30}, {"x": 10.000000000000002, "y": 5, "rotation": 330})
     True
     """
+    try:
+        return _same_place(one, other)
+    except RecursionError:  # lists that are nested hundreds deep name no place
+        return False
+
+
+def _same_place(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     if _ANCHORS.intersection(one) != _ANCHORS.intersection(other):
         return False
     if "globalOffsets" in one and "globalOffsets" in other:  # the editor rewrites the paths of a span in HTML
@@ -77,8 +84,13 @@ def label(item: ResultItem) -> str | None:
 def image_size(item: ResultItem) -> Size | None:
     match item if "original_width" in item else item["value"]:
         case {"original_width": int() | float() as width, "original_height": int() | float() as height}:
-            return (width, height) if width > 0 and height > 0 else None
+            return (width, height) if is_frame(width, height) else None
     return None
+
+
+def is_frame(width: float, height: float) -> bool:
+    """Whether an image can be of this size, in any unit."""
+    return 1e-9 < width < 1e15 and 1e-9 < height < 1e15
 
 
 def region(item: ResultItem, size: Size | None) -> Region | None:

@@ -10,7 +10,7 @@ from agreement.answers import ORDERED, SETS, Scale
 from ls_bridge.errors import InputError
 
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d++[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _MANY_VALUES = 12

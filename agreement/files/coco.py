@@ -19,6 +19,7 @@ from agreement.regions.table import Regions
 from agreement.study import Drawing, Study
 from agreement.wording import counted, listed
 from ls_bridge.errors import InputError
+from ls_bridge.regions import is_frame
 
 Id = int | str
 
@@ -66,7 +67,7 @@ def parse_coco(entry: msgspec.Raw) -> Coco:
         coco = msgspec.json.decode(entry, type=Coco, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"It is not COCO as it should be written: {error}.") from error
-    if flat := [image for image in coco.images if not (image.width > 0 and image.height > 0)]:
+    if flat := [image for image in coco.images if not is_frame(image.width, image.height)]:
         raise InputError(f"Image {flat[0].id} needs a width and a height above 0.")
     if len({str(image.id) for image in coco.images}) < len(coco.images):
         raise InputError("Two images have the same id. Give each its own.")
@@ -226,7 +227,7 @@ def _as_coco(
         if region.box:
             shape = {"bbox": (np.array(region.box) * ((image.width, image.height) * 2)).round(3).tolist()}
         about = {"id": number, "image_id": ids[region.item], "category_id": classes[region.label], "iscrowd": 0}
-        area = {"area": round(shape["bbox"][2] * shape["bbox"][3], 3)} if shape.get("bbox") else {}
+        area = {"area": round(shape["bbox"][2] * shape["bbox"][3], 3)} if len(shape.get("bbox", ())) == 4 else {}
         annotations.append(about | shape | area | {"score": region.support})
     return {
         "images": [

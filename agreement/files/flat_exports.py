@@ -54,6 +54,10 @@ def _key(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
+def _is_id(text: str) -> bool:
+    return text.isdecimal() and len(text) < 19
+
+
 def _rows(grid: Grid) -> Rows:
     rows = {
         _key(column.name) if _key(column.name) in _BOOKKEEPING else column.name: column.cells()
@@ -63,13 +67,13 @@ def _rows(grid: Grid) -> Rows:
     for name in ("id", "annotator", "annotation_id"):
         rows[name] = list(map(cells.identifier, rows[name]))
     for number, task, annotation in zip(grid.rows.tolist(), rows["id"], rows["annotation_id"], strict=True):
-        if annotation.isdecimal() and not task.isdecimal():
+        if annotation.isdecimal() and not _is_id(task):
             raise InputError(f"Row {number} has {task!r} where a task's id should be. Export the project again.")
     # A task that nobody has answered has a row too.
     answered = [
         place
         for place, task in enumerate(rows["id"])
-        if task.isdecimal() and (rows["annotation_id"][place] or rows["annotator"][place])
+        if _is_id(task) and (rows["annotation_id"][place] or rows["annotator"][place])
     ]
     return {name: [column[place] for place in answered] for name, column in rows.items()}
 
@@ -118,7 +122,7 @@ def _differs(keys: Iterable[object], column: Iterable[str]) -> bool:
 def _json(cell: str) -> Any:
     try:
         return msgspec.json.decode(cell) if cell.startswith(("[", "{")) else cell
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return cell
 
 
@@ -171,7 +175,7 @@ def _export(rows: Rows, data: Sequence[str], controls: Mapping[str, str], tags: 
         first_row.setdefault(int(task), place)
         annotations.setdefault(int(task), []).append(
             Annotation(
-                id=int(number) if number.isdecimal() else place,
+                id=int(number) if _is_id(number) else place,
                 result=[item for control, tag, column in answers for item in _items(control, tag, column[place])],
                 created_at=parse_time(created[place]),
                 updated_at=parse_time(updated[place] or created[place]),

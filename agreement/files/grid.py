@@ -20,6 +20,8 @@ from agreement.columns import roles
 from ls_bridge.errors import InputError
 
 LARGEST_FILE = 2**30
+MOST_COLUMNS = 100_000
+MOST_CELLS = 100_000_000  # as in the library that reads workbooks
 
 _SEPARATORS = ",;\t|"
 _HEAD_ROWS = 60
@@ -55,9 +57,10 @@ class Grid:
 
 
 def read_bytes(path: Path) -> bytes:
+    is_packed = path.suffix.lower() == ".gz"
     try:
-        if path.stat().st_size <= LARGEST_FILE:
-            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        if (_unpacked_size(path) if is_packed and path.is_file() else path.stat().st_size) <= LARGEST_FILE:
+            with gzip.open(path) if is_packed else path.open("rb") as file:
                 content = b"".join(islice(iter(lambda: file.read(LARGEST_FILE // 64), b""), 65))
             if len(content) <= LARGEST_FILE:
                 return content
@@ -111,6 +114,7 @@ def grid_of_records(entries: Sequence[msgspec.Raw]) -> Grid:
     """JSON objects as rows. A cell that is a list or an object stays JSON, as in Label Studio's CSV."""
     records = list(map(msgspec.json.Decoder(dict[str, Any]).decode, entries))
     header = list(dict.fromkeys(chain.from_iterable(records)))
+    _check_size(len(records), len(header))
     return _grid(header, ([_text(record.get(name)) for name in header] for record in records), first_row=1)
 
 
@@ -119,8 +123,23 @@ def grid_of_rows(rows: Iterable[Sequence[str]]) -> Grid:
     head = list(islice(rows, _HEAD_ROWS))
     if not any(cell.strip() for row in head for cell in row):
         raise InputError("It is empty.")
+    _check_size(len(head), max(map(len, head)))
     top = _header_row(head)
     return _grid(head[top], chain(head[top + 1 :], rows), first_row=top + 2)
+
+
+def _unpacked_size(path: Path) -> int:
+    """Counted with nothing kept, and no further than the limit."""
+    with gzip.open(path) as file:
+        return file.seek(LARGEST_FILE + 1)
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        raise InputError(
+            f"It has over {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells, counting empty ones. "
+            "Give it the three columns item, annotator and label."
+        )
 
 
 def _too_large() -> InputError:
@@ -160,13 +179,14 @@ def _grid(header: Sequence[str], rows: Iterator[Sequence[str]], first_row: int) 
     parts: list[list[NDArray[np.int32]]] = []
     height = 0
     while chunk := list(islice(rows, max(200, _CELLS_AT_ONCE // (len(header) + 1)))):
-        columns = list(zip_longest(*chunk, fillvalue=""))
-        while len(coders) < max(len(columns), len(header)):
+        width = max(len(header), len(coders), *map(len, chunk))
+        _check_size(height + len(chunk), width)
+        while len(coders) < width:
             coders.append(defaultdict(count(1).__next__, {"": 0}))
             parts.append([np.zeros(height, dtype=np.int32)])
-        columns += [("",) * len(chunk)] * (len(coders) - len(columns))
-        for coder, part, cells in zip(coders, parts, columns, strict=True):
-            part.append(np.fromiter(map(coder.__getitem__, cells), np.int32, len(chunk)))
+        empty = np.zeros(len(chunk), dtype=np.int32)
+        for coder, part, cells in zip_longest(coders, parts, zip_longest(*chunk, fillvalue="")):
+            part.append(np.fromiter(map(coder.__getitem__, cells), np.int32, len(chunk)) if cells else empty)
         height += len(chunk)
     names = [name.strip(" \t\ufeff\xa0") for name in header]
     found = [

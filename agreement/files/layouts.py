@@ -13,6 +13,7 @@ from agreement.files import cells
 from agreement.files.grid import Column, Grid
 from agreement.wording import listed
 from ls_bridge.errors import InputError
+from ls_bridge.exports import check_controls
 
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _HOW = "Give it a header with the columns item, annotator and label, or with item and a column for each annotator."
@@ -89,6 +90,7 @@ def _long(grid: Grid, item: Column, annotator: Column, rest: Sequence[Column]) -
     if not labels:
         raise InputError(f"It has no column of labels. {_HOW}")
     _check_names(labels)
+    check_controls(len(labels) * (len(_used(question)) if question else 1))
     blocks = []
     for label in labels:
         _check_filled(grid, label, item, annotator)
@@ -187,7 +189,8 @@ def _names_items(first: Column, others: Sequence[Column]) -> bool:
     texts = _used(first)
     if len(texts) < 0.5 * len(first.codes) or not first.filled().all():
         return False
-    if all(map(str.isdigit, texts)) and _all_differ(first) and list(map(int, texts)) == sorted(map(int, texts)):
+    is_numbering = all(map(str.isdecimal, texts)) and list(map(float, texts)) == sorted(map(float, texts))
+    if is_numbering and _all_differ(first):
         return len(others) > 1 or columns.is_label(others[0].name)
     return not any(first is column for column in _alike([first, *others])) or (
         _all_differ(first) and all(2 * len(_used(other)) < len(texts) for other in others)

@@ -8,6 +8,7 @@ from agreement.regions.shapes.polygons import Volumes
 from agreement.regions.table import Regions
 from agreement.study import Drawing, Study
 from ls_bridge.errors import InputError
+from ls_bridge.regions import is_frame
 
 
 class _Contour(Struct, gc=False):
@@ -34,7 +35,7 @@ def study_of_lidc(title: str, entry: msgspec.Raw) -> Study:
     items: list[str] = []
     readers, sheet, volumes, sizes = [], [], [], []
     for name, scan in scans.items():
-        if not (scan.width > 0 and scan.height > 0):
+        if not is_frame(scan.width, scan.height):
             raise InputError(f"Scan {name} needs a width and a height above 0.")
         # Slices are counted from a scan's first outlined one, so that calibration can lay two scans over each other.
         depths = {row.z_position for own in scan.annotators.values() for nodule in own for row in nodule.contours}

@@ -193,7 +193,9 @@ def parse_file(path: Path) -> Export | _RegionFile | dict[str, Grid]:
         return {"": grid.grid_of_records(entries)}
     except msgspec.ValidationError as error:
         raise InputError(f"It is JSON, but not a list of tasks or of rows ({error}).") from error
-    except (msgspec.DecodeError, RecursionError) as error:
+    except RecursionError as error:
+        raise InputError("Its lists and objects are nested many hundreds deep. Export it again.") from error
+    except msgspec.DecodeError as error:
         raise InputError(f"It is not valid JSON ({error}). Export it again.") from error
 
 

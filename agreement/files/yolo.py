@@ -60,12 +60,13 @@ def _classes(folder: Path) -> dict[int, str]:
             return {number: name.strip() for number, name in enumerate(_text(file).splitlines()) if name.strip()}
     if not (file := folder / "data.yaml").is_file():
         return {}
+    text = _text(file)
     try:
-        names = yaml.safe_load(_text(file)).get("names", [])
-        return {
-            int(number): str(name) for number, name in (names.items() if isinstance(names, dict) else enumerate(names))
-        }
-    except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
+        # This loader leaves `no` and `null` as words. It merges no aliases, which a few lines can make billions of.
+        names = yaml.load(text, yaml.BaseLoader).get("names", [])
+        numbered = names.items() if isinstance(names, dict) else enumerate(names)
+        return {int(number): name.strip() for number, name in numbered}
+    except (yaml.YAMLError, AttributeError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{file} does not list the classes under `names`.") from error
 
 

@@ -11,7 +11,7 @@ from agreement.report.region_outline import dispute
 
 _HEADER = ("control", "part", "subject", "other", "value", "low", "high", "n", "detail")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_HARMLESS = re.compile(r"[-+]?\d*\.?\d*([eE][-+]?\d+)?")
+_HARMLESS = re.compile(r"[-+]?\d*+\.?\d*([eE][-+]?\d+)?")
 
 Cell = str | float | None
 

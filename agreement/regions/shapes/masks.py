@@ -7,7 +7,9 @@ import numpy as np
 
 from agreement.coding import Codes, Floats, spans, total
 from agreement.regions.shapes.base import Shapes, enclosing
+from ls_bridge.errors import InputError
 
+MOST_LINE_ENDS = 50_000_000
 _LINES_DRAWN = 60
 
 
@@ -31,6 +33,11 @@ class Masks(Shapes):
         # Runs are cut at the end of each line.
         first = start // self._length[owner]
         pieces = np.where(stop > start, (stop - 1) // self._length[owner] - first + 1, 0)
+        if (line_ends := int(pieces.sum()) - np.count_nonzero(pieces)) > MOST_LINE_ENDS:
+            raise InputError(
+                f"The masks cover {line_ends:,} lines of pixels from edge to edge, and the limit is "
+                f"{MOST_LINE_ENDS:,}. Leave out the masks of the background, or give fewer tasks."
+            )
         run = np.repeat(np.arange(len(owner)), pieces)
         owner, length = owner[run], self._length[owner[run]]
         self._line = first[run] + np.arange(len(run)) - (np.cumsum(pieces) - pieces)[run]

@@ -14,6 +14,8 @@ from ls_bridge.errors import InputError
 
 Geometries = NDArray[np.object_]
 
+MOST_CROSSINGS = 10_000
+_SIDES_AT_ONCE = 50
 _RING = "An outline is a list of points, each with an x and a y."
 
 
@@ -112,9 +114,22 @@ def _filled(rings: Sequence[Any], sizes: Floats | None) -> tuple[Geometries, NDA
         keep = enough[ring]
         filled[enough] = shapely.polygons(shapely.linearrings(points[keep], indices=(enough.cumsum() - 1)[ring[keep]]))
     crossed = ~shapely.is_valid(filled)
+    for outline in filled[crossed & (lengths**2 > 2 * MOST_CROSSINGS)]:
+        _check_crossings(outline)
     # This keeps both halves of a bow tie, of which a buffer of zero would drop one.
     filled[crossed] = shapely.make_valid(filled[crossed], method="structure", keep_collapsed=False)
     return filled, crossed & ~shapely.is_empty(filled)
+
+
+def _check_crossings(outline: Any) -> None:
+    """Mending takes memory by the crossing, and a scribble of some thousand points has millions."""
+    corners = shapely.get_coordinates(outline)
+    sides = shapely.linestrings(np.stack([corners[:-1], corners[1:]], axis=1))
+    tree, found = shapely.STRtree(sides), 0
+    for start in range(0, len(sides), _SIDES_AT_ONCE):
+        found += tree.query(sides[start : start + _SIDES_AT_ONCE], "crosses").shape[1]
+        if found > 2 * MOST_CROSSINGS:  # each is found from both of its sides
+            raise InputError(f"An outline crosses itself over {MOST_CROSSINGS:,} times. Put its points in order.")
 
 
 def _united(parts: Geometries, owner: Codes, owners: int) -> Geometries:
