@@ -5,15 +5,33 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
 
+from backend.cli import main
+from backend.demo import label_studio as installer
 from backend.demo.accounts import log_in, personal_access_token, sign_up
 from backend.demo.label_studio import LEAD, PASSWORD, free_port, label_studio
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.register_profile("fuzz", database=None, deadline=None, max_examples=1500)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--label-studio", metavar="VERSION", help="run the live tests on this version, not the pinned one")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def label_studio_version(pytestconfig, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        if version := pytestconfig.getoption("--label-studio"):
+            requirements = tmp_path_factory.mktemp("label-studio-version") / "requirements.txt"
+            requirements.write_text(f"label-studio=={version}\n")
+            patch.setattr(installer, "_REQUIREMENTS", requirements)
+        yield
 
 
 def pytest_collection_modifyitems(items):
@@ -30,6 +48,26 @@ def no_outside_settings(monkeypatch, tmp_path):
     monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
     monkeypatch.delenv("LABELPROOF_PASSWORD", raising=False)
     monkeypatch.chdir(tmp_path)
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def labelproof(monkeypatch, capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        monkeypatch.setenv("COLUMNS", "200")
+        monkeypatch.setattr(sys, "argv", ["labelproof", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Ran(stop.value.code, *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture(scope="session")

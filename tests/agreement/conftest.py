@@ -1,31 +1,7 @@
 import json
-import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
-
-from backend.cli import main
-
-
-class Ran(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def labelproof(monkeypatch, capsys):
-    """Runs the command in this process."""
-
-    def run(*arguments):
-        monkeypatch.setenv("COLUMNS", "200")
-        monkeypatch.setattr(sys, "argv", ["labelproof", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return Ran(stop.value.code, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture
