@@ -1,0 +1,1 @@
+"""Tagging spans in text with a conditional random field, in numpy."""

@@ -1,0 +1,42 @@
+"""Correcting a model's chances by how they fared on answers that it had not seen."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+_TRUST_IN_MODEL = np.array([4.0, 1.0])
+_SMALLEST = 1e-6
+
+
+class Correction(Struct, frozen=True):
+    """A straight line in log odds."""
+
+    slope: float = 1
+    shift: float = 0
+
+    def __call__(self, chances: ArrayLike) -> NDArray[np.float64]:
+        corrected: NDArray[np.float64] = expit(self.slope * _log_odds(chances) + self.shift)
+        return corrected
+
+    @classmethod
+    def fit(cls, trials: Sequence[tuple[float, bool, float]]) -> Self:
+        """From each chance, whether it came true, and a weight. With few trials, little is changed."""
+        chances, outcomes, weights = np.array(trials, dtype=float).reshape(-1, 3).T
+        rows, usual = np.stack([_log_odds(chances), np.ones(len(chances))]), np.array([1.0, 0.0])
+
+        def loss(line: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+            scores, pull = line @ rows, _TRUST_IN_MODEL * (line - usual)
+            misfit = weights @ (np.logaddexp(0, scores) - outcomes * scores)
+            return misfit + pull @ (line - usual) / 2, rows @ (weights * (expit(scores) - outcomes)) + pull
+
+        return cls(*minimize(loss, usual, jac=True, bounds=[(0.2, 3), (None, None)]).x.tolist())
+
+
+def _log_odds(chances: ArrayLike) -> NDArray[np.float64]:
+    found: NDArray[np.float64] = logit(np.clip(np.asarray(chances, dtype=float), _SMALLEST, 1 - _SMALLEST))
+    return found
