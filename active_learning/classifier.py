@@ -55,17 +55,17 @@ def fit(
 ) -> Classifier:
     """Learn from whatever there is.
 
-    `names` describes each label, and counts as one more example of it. `pool` is a few thousand items of the project,
-    labelled or not. `weak` labels, from rules or a language model, make a first model that the examples correct; it
-    counts for as much as the examples bear it out.
+    `names` describes each label, and counts as one more example of it, unless its vectors have no columns. `pool` is
+    a few thousand items of the project, labelled or not. `weak` labels, from rules or a language model, make a first
+    model that the examples correct; it counts for as much as the examples bear it out.
     """
-    examples = examples or Examples.of_labels(names[:0], [], len(names))
+    examples = examples or Examples.of_labels((pool or names)[:0], [], len(names))
     lesson = _Lesson(names, examples, pool, weak)
     some = slice(0, None, 1 + len(examples) // _MOST_FOR_CALIBRATION)
     ridge, unseen = lesson.solve(some.step)
     sharpness = fit_sharpness(unseen, examples.targets[some], examples.weights[some])
     if pool and lesson.pool and len(pool) >= _PROTOTYPES_FROM * len(names):
-        if not weak and len(examples) < _PROTOTYPES_UNTIL * len(names):
+        if not weak and len(lesson.known) and len(examples) < _PROTOTYPES_UNTIL * len(names):
             for _ in range(_PROTOTYPE_ROUNDS):
                 ridge = lesson.with_prototypes(ridge.predict(lesson.pool), lesson.pool)
         if len(examples):
@@ -91,20 +91,24 @@ class _Lesson:
 
     def __init__(self, names: Features, examples: Examples, pool: Features | None, weak: Examples | None) -> None:
         self._labels = len(names)
+        names = as_examples(names, examples.features)
+        self._named = len(names)
+        self.known = np.flatnonzero(examples.targets.sum(axis=0) + self._named)
+        """The labels that have a name or an example."""
         typical = pool or (weak.features if weak else names + examples.features)
         self.centre = centre_of(typical)
         self.pool = centred(pool, self.centre) if pool else None
         self._rows = self._rows_of(names, examples, _NOISE)
-        self._mix = best_mix(*self._rows, given=self._labels)
+        self._mix = best_mix(*self._rows, given=self._named)
         self._weak = None
         if weak:
             rows = self._rows_of(names, weak, _WEAK_NOISE)
-            self._weak, _ = solve(*rows, best_mix(*rows, given=self._labels))
+            self._weak, _ = solve(*rows, best_mix(*rows, given=self._named))
 
     def solve(self, every: int) -> tuple[Ridge, Matrix]:
         """The regression, and its scores for every so many examples had it not seen each."""
         features, targets, noise = self._rows
-        rows = slice(self._labels, None, every)
+        rows = slice(self._named, None, every)
         if self._weak is None:
             return solve(features, targets, noise, self._mix, leave_out=rows)
         # A fit is linear in its targets, so one solution serves for any share of the weak model.
@@ -122,24 +126,24 @@ class _Lesson:
 
         Prototypes count for less where labels are few, since such labels are seldom one cluster each.
         """
-        members = special.softmax(_PROTOTYPE_SHARPNESS * scores, axis=1)
+        members = special.softmax(_PROTOTYPE_SHARPNESS * scores, axis=1).take(self.known, axis=1)
         prototypes = Features.of_vectors(unit_length((members / members.sum(axis=0)).T @ pool.vectors))
         features, targets, noise = self._rows
-        doubt = np.full(self._labels, _PROTOTYPE_NOISE / self._labels, dtype=np.float32)
+        doubt = np.full(len(self.known), _PROTOTYPE_NOISE / self._labels, dtype=np.float32)
         return solve(
             features + prototypes,
-            np.concatenate([targets, targets[: self._labels]]),
+            np.concatenate([targets, (np.eye(self._labels)[self.known] - 1 / self._labels).astype(np.float32)]),
             np.append(noise, doubt),
             self._mix,
         )[0]
 
     def _rows_of(self, names: Features, examples: Examples, least_noise: float) -> tuple[Features, Matrix, Matrix]:
-        targets = np.concatenate([np.eye(self._labels), examples.targets]) - 1 / self._labels
+        targets = np.concatenate([np.eye(self._named, self._labels), examples.targets]) - 1 / self._labels
         noise = noise_of(examples.weights, least_noise)
         return (
             centred(names + examples.features, self.centre),
             targets.astype(np.float32),
-            np.append(np.full(self._labels, _NAME_NOISE), noise).astype(np.float32),
+            np.append(np.full(self._named, _NAME_NOISE), noise).astype(np.float32),
         )
 
 
@@ -157,6 +161,11 @@ def _lead(scores: Matrix) -> NDArray[np.float32]:
     top = np.partition(scores, -2, axis=1)
     lead: NDArray[np.float32] = top[:, -1] - top[:, -2]
     return lead
+
+
+def as_examples(names: Features, like: Features) -> Features:
+    """The names; or no rows, where they say nothing about items like these."""
+    return names if names.vectors.shape[1] else like[:0]
 
 
 def noise_of(weights: Matrix, least: float = _NOISE) -> Matrix:

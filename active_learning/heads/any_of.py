@@ -7,12 +7,13 @@ curve, fitted on left-out scores, turns all scores into probabilities.
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from scipy import optimize, special
+from scipy import special
 
 from active_learning.calibration import Probabilities
+from active_learning.classifier import as_examples
 from active_learning.examples import Examples
 from active_learning.features import Features, Vectors
-from active_learning.heads.parts import NEARLY_SURE, Pick, Regression, marked
+from active_learning.heads.parts import NEARLY_SURE, Pick, Regression, logistic, marked
 from active_learning.ridge import Matrix
 from active_learning.uncertainty import Measure, Uncertainty
 
@@ -63,22 +64,22 @@ class AnyOf(Struct, frozen=True, tag=True):
 
 def fit_any_of(names: Features, examples: Examples, pool: Features | None = None) -> AnyOf:
     """The examples' targets hold, for each option, the share of people who ticked it."""
-    size = len(names)
+    size, names = len(names), as_examples(names, examples.features)
     rows = Examples(
         names + examples.features,
-        np.concatenate([np.eye(size, dtype=np.float32), examples.targets]),
-        np.append(np.ones(size, dtype=np.float32), examples.weights),
+        np.concatenate([np.eye(len(names), size, dtype=np.float32), examples.targets]),
+        np.append(np.ones(len(names), dtype=np.float32), examples.weights),
     )
-    regression, some, unseen = Regression.fit(rows, pool, given=size)
+    regression, some, unseen = Regression.fit(rows, pool, given=len(names))
     targets, weights = rows.targets[some], rows.weights[some]
     signs = _signs(unseen).reshape(-1, len(_USUAL_CURVE))
-    curve = _logistic(signs, targets.ravel(), weights.repeat(size), _USUAL_CURVE, _TRUST_IN_USUAL)
+    curve = logistic(signs, targets.ravel(), weights.repeat(size), _USUAL_CURVE, _TRUST_IN_USUAL)
     may_be_empty = bool(np.mean(examples.targets.max(axis=1) < 0.5) > _RARELY_EMPTY)
     shares = _probabilities(unseen, curve)
     ticks = _ticks(shares, may_be_empty)
     right = np.where(ticks, targets, 1 - targets).min(axis=1)
     return AnyOf(
-        regression, curve, _logistic(_product(shares, ticks), right, weights, (0, 1), _TRUST_IN_PRODUCT), may_be_empty
+        regression, curve, logistic(_product(shares, ticks), right, weights, (0, 1), _TRUST_IN_PRODUCT), may_be_empty
     )
 
 
@@ -103,15 +104,3 @@ def _ticks(shares: Probabilities, may_be_empty: bool) -> NDArray[np.bool_]:
 def _product(shares: Probabilities, ticks: NDArray[np.bool_]) -> Matrix:
     odds = special.logit(np.where(ticks, shares, 1 - shares).prod(axis=-1).clip(1e-4, 1 - 1e-4))
     return np.stack([np.ones_like(odds), odds], axis=-1)
-
-
-def _logistic(signs: Matrix, truth: Matrix, weights: Matrix, usual: tuple[float, ...], trust: float) -> list[float]:
-    """A logistic regression that stays near `usual` while it has few rows."""
-    wide = signs.astype(float)
-
-    def loss(curve: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        odds, away = wide @ curve, curve - usual
-        value = weights @ (np.logaddexp(0, odds) - truth * odds) + trust / 2 * away @ away
-        return value, wide.T @ (weights * (special.expit(odds) - truth)) + trust * away
-
-    return [float(one) for one in optimize.minimize(loss, usual, jac=True, method="L-BFGS-B").x]

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import optimize, special
 
 from active_learning.classifier import centre_of, centred, noise_of
 from active_learning.examples import Examples
@@ -13,6 +14,8 @@ from active_learning.ridge import Matrix, Ridge, best_mix, solve
 
 NEARLY_SURE = 0.95
 _MOST_UNSEEN = 2000
+_MOST_TESTED = 1500
+_BEYOND_LUCK = 3.5  # standard deviations; a new model is tested every few answers
 
 
 class Pick(NamedTuple):
@@ -43,5 +46,32 @@ class Regression:
         return cls(centre, ridge), some, unseen
 
 
+def beats_guessing(examples: Examples, pool: Features | None) -> bool:
+    """Whether the scores of left-out examples follow their answers more closely than they would shuffled answers.
+
+    Accuracy would not tell: it is high where one answer is common, and low on examples that were picked for being hard.
+    """
+    if len(examples) < 2:
+        return False
+    some = slice(None, None, 1 + len(examples) // _MOST_TESTED)
+    answers = examples.targets[some] - examples.targets[some].mean(axis=0)
+    scores = Regression.fit(Examples(examples.features[some], answers, examples.weights[some]), pool)[2]
+    scores = scores - scores.mean(axis=0)
+    variance = ((scores.T @ scores) * (answers.T @ answers)).sum() / (len(answers) - 1)
+    return bool((scores * answers).sum() > _BEYOND_LUCK * np.sqrt(variance + 1e-9))
+
+
 def marked(row: NDArray[np.bool_]) -> tuple[int, ...]:
     return tuple(np.flatnonzero(row).tolist())
+
+
+def logistic(signs: Matrix, truth: Matrix, weights: Matrix, usual: tuple[float, ...], trust: float) -> list[float]:
+    """A logistic regression that stays near `usual` while it has few rows."""
+    wide = signs.astype(float)
+
+    def loss(curve: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        odds, away = wide @ curve, curve - usual
+        value = weights @ (np.logaddexp(0, odds) - truth * odds) + trust / 2 * away @ away
+        return value, wide.T @ (weights * (special.expit(odds) - truth)) + trust * away
+
+    return [float(one) for one in optimize.minimize(loss, usual, jac=True, method="L-BFGS-B").x]

@@ -14,7 +14,7 @@ from active_learning.heads import Head
 from active_learning.heads.any_of import AnyOf, fit_any_of
 from active_learning.heads.on_scale import OnScale, fit_on_scale
 from active_learning.heads.one_of import OneOf
-from active_learning.heads.parts import Pick
+from active_learning.heads.parts import Pick, beats_guessing
 from active_learning.text import label_as_text
 from agreement.task_votes import labels_named
 from backend.kinds.base import Given, Guess, Lesson, OfControl, Value
@@ -101,17 +101,20 @@ class Choosing(_Picking):
         places = sorted(self._leaves.union(*(given.answer for given in lesson.answers)))
         column = {place: number for number, place in enumerate(places)}
         answers = [given._replace(answer=[column[place] for place in given.answer]) for given in lesson.answers]
-        names, pool = lesson.names[np.array(places)], lesson.pool
+        names, typical = lesson.names[np.array(places)], lesson.pool.structure()
         single = [given for given in answers if len(given.answer) == 1]
         if len(places) > 1 and len(single) >= _NEARLY_ALL * len(answers):
             examples = single_examples(replace(lesson, answers=single), len(places))[1]
-            classifier = fit(names, examples, pool=pool.structure(), weak=lesson.weak)
+            if _is_too_early(lesson, examples, typical):
+                return None
+            classifier = fit(names, examples, pool=typical, weak=lesson.weak)
             return Head(OneOf(classifier), places, (len(single) + 1) / (len(answers) + 1))
         if not answers:
             return None
         contents, _, ticks, weights = zip(*answers, strict=True)
         items, targets, weight = settle_ticks(contents, ticks, weights, len(places))
-        return Head(fit_any_of(names, Examples(pool.features(items), targets, weight), pool.structure()), places)
+        ticked = Examples(lesson.pool.features(items), targets, weight)
+        return None if _is_too_early(lesson, ticked, typical) else Head(fit_any_of(names, ticked, typical), places)
 
     def _value(self, places: Sequence[int]) -> Value:
         paths = [[step.label for step in self.paths[place]] for place in places]
@@ -149,12 +152,18 @@ class Rating(_Picking):
 
     def learn(self, lesson: Lesson) -> Head | None:
         _, examples = single_examples(lesson, len(self.labels))
-        if len(examples) < _FEWEST_RATINGS:
+        typical = lesson.pool.structure()
+        if len(examples) < _FEWEST_RATINGS or _is_too_early(lesson, examples, typical):
             return None
-        return Head(fit_on_scale(examples, lesson.pool.structure()), list(range(len(self.labels))))
+        return Head(fit_on_scale(examples, typical), list(range(len(self.labels))))
 
     def _value(self, places: Sequence[int]) -> Value:
         return {"rating": places[0] + 1 if places else 0}
+
+
+def _is_too_early(lesson: Lesson, examples: Examples, typical: Features) -> bool:
+    """No name describes an image, so only answers can teach, and a guess on screen would sway people for nothing."""
+    return not lesson.names.vectors.shape[1] and not beats_guessing(examples, typical)
 
 
 def single_examples(lesson: Lesson, size: int) -> tuple[list[int], Examples]:
