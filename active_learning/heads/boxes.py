@@ -25,6 +25,7 @@ _DUPLICATE = 0.6
 _DUPLICATE_OF_ANOTHER_LABEL = 0.85
 _MOST_IN_DOUBT = 3
 _TRUST_IN_USUAL = 1.0
+_SWAY_OF_SLOPE = 0.3  # beside that of a shift: a few answers may move a cut-off, but not say that scores mean nothing
 _USUAL_WHOLE = (1.0, 0.7, 0.0)  # high, since too low a chance would make careful people look careless
 _TRUST_IN_WHOLE = 2.0
 
@@ -106,10 +107,11 @@ def fit_boxes(labels: list[int], answers: Sequence[Drawn]) -> Boxes:
     kept = [_matched(one, answer.boxes) for one, answer in zip(found, answers, strict=True)]
     weights = np.array([answer.weight for answer in answers], dtype=np.float32)
     every = _Candidates(*map(np.concatenate, zip(*found, strict=True)))
-    signs = np.column_stack([every.leads, np.ones_like(every.leads), np.eye(size, dtype=np.float32)[every.labels]])
-    truth, usual = np.concatenate(kept).astype(np.float32), (1, 0, *[0] * size)
+    of_label = np.eye(size, dtype=np.float32)[every.labels]
+    signs = np.column_stack([_SWAY_OF_SLOPE * every.leads, np.ones_like(every.leads), of_label])
+    truth, usual = np.concatenate(kept).astype(np.float32), (1 / _SWAY_OF_SLOPE, 0, *[0] * size)
     slope, shift, *own = logistic(signs, truth, weights.repeat(list(map(len, kept))), usual, _TRUST_IN_USUAL)
-    tuned = Boxes(labels, slope, [shift + more for more in own], [])
+    tuned = Boxes(labels, _SWAY_OF_SLOPE * slope, [shift + more for more in own], [])
 
     wanted = list(map(tuned._wanted, found))
     right = [
@@ -117,7 +119,7 @@ def fit_boxes(labels: list[int], answers: Sequence[Drawn]) -> Boxes:
         for chances, is_kept, answer in zip(wanted, kept, answers, strict=True)
     ]
     signs, truth = np.array(list(map(_signs_of_whole, wanted))), np.array(right, dtype=np.float32)
-    return Boxes(labels, slope, tuned.shifts, logistic(signs, truth, weights, _USUAL_WHOLE, _TRUST_IN_WHOLE))
+    return Boxes(labels, tuned.slope, tuned.shifts, logistic(signs, truth, weights, _USUAL_WHOLE, _TRUST_IN_WHOLE))
 
 
 def _candidates(detail: bytes, labels: Sequence[int]) -> _Candidates:

@@ -48,7 +48,9 @@ def open_picture(body: bytes) -> Image.Image:
 
 
 def _turn(picture: Image.Image) -> Image.Transpose | None:
-    # Pillow's `exif_transpose` also obeys XMP, which browsers ignore.
+    # Pillow's `exif_transpose` also obeys XMP, and the EXIF of a WebP, both of which Chromium ignores.
+    if picture.format == "WEBP":
+        return None
     with suppress(Exception):  # a browser shows the picture in spite of damaged EXIF
         exif = Image.Exif()
         exif.load(picture.info.get("exif", b""))

@@ -27,6 +27,11 @@ class Boxing(Drawing):
         return tuple(choice for choice in self.control.choices if choice.label not in unclear)
 
     @property
+    def blank(self) -> ResultItem:
+        """The editor drops an item of an unknown control. An empty one of a known control ends up in the annotation."""
+        return result_item(self.control, {}, "") | {"from_name": "labelproof_blank"}
+
+    @property
     def obstacle(self) -> str | None:
         if not self.choices:
             return "the labelling config lists no labels for it"
@@ -42,7 +47,7 @@ class Boxing(Drawing):
     def read(self, items: Sequence[ResultItem]) -> tuple[Box, ...] | None:
         """No boxes is an answer, but nothing other than boxes that can't be read is none."""
         own = [item for item in items if item.get("from_name") == self.control.name]
-        drawn = [item for item in own if item.get("value") != self.blank["value"]]
+        drawn = [item for item in own if item.get("value")]
         boxes = tuple(sorted(box for item in drawn for box in self._boxes_in(item)))
         return boxes if boxes or not drawn else None
 
