@@ -6,9 +6,11 @@ ARG EXTRAS=shared
 ARG UV_TORCH_BACKEND=cpu
 WORKDIR /src
 COPY . .
+# OpenCV comes with Label Studio's SDK, for converters that we never call, and uv only installs the demo.
 RUN pip install --no-cache-dir -c constraints.txt uv \
  && python -m venv --without-pip /opt/labelproof \
- && uv pip install --no-cache --compile-bytecode --python /opt/labelproof -c constraints.txt ".[${EXTRAS}]"
+ && uv pip install --no-cache --compile-bytecode --python /opt/labelproof -c constraints.txt ".[${EXTRAS}]" \
+ && uv pip uninstall --python /opt/labelproof opencv-python-headless uv
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --user-group --home-dir /cache labelproof \
