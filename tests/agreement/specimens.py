@@ -1,6 +1,5 @@
 """A small sound file of each format that we read, and strategies that damage them."""
 
-import copy
 import json
 
 from hypothesis import strategies as st
@@ -174,9 +173,10 @@ def _places(value):
 @st.composite
 def damaged_json(draw, document):
     """Values are replaced, dropped or doubled: in one place, or wherever they stand under one key."""
-    holder = [copy.deepcopy(document)]
+    text = json.dumps(document)
     for _ in range(draw(st.integers(1, 2))):
-        if not (places := list(_places(holder))[1:]):
+        document = json.loads(text)
+        if not (places := list(_places(document))):
             break
         key = draw(st.sampled_from(list(dict.fromkeys(key for _, key in places))))
         parents = [parent for parent, own in places if own == key]
@@ -188,8 +188,9 @@ def damaged_json(draw, document):
                 del parent[key]
             else:
                 old = parent[key]
-                parent[key] = copy.deepcopy(value if how == "replace" else old * 2 if isinstance(old, list) else [old])
-    return json.dumps(holder[0])
+                parent[key] = value if how == "replace" else old * 2 if isinstance(old, list) else [old]
+        text = json.dumps(document)
+    return text
 
 
 @st.composite

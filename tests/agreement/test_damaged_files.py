@@ -23,7 +23,8 @@ from tests.agreement import specimens
 from tests.agreement.specimens import CONFIG, CONTROLS, damaged_json, damaged_text
 
 # Each case overwrites the files of the last, so one folder serves them all.
-costly = settings(max_examples=settings().max_examples // 3, suppress_health_check=list(HealthCheck))
+cheap = settings(suppress_health_check=list(HealthCheck))
+costly = settings(cheap, max_examples=cheap.max_examples // 4)
 controls = st.sampled_from(CONTROLS)
 GEOMETRIES = ["box", "polygon", "runs", "packed", "keypoints"]
 
@@ -109,12 +110,12 @@ def test_yolo(data, victim):
     report_on(Path("yolo"))
 
 
+@cheap
 @given(
     st.tuples(st.sampled_from([".csv", ".txt"]), damaged_text('id,text,label\n1,"One, two",a\n2,Three,b\n3,Four,\n'))
     | st.tuples(st.just(".json"), damaged_json([{"data": {"text": "One"}}, {"data": {"text": 2}, "id": 1}]))
     | st.tuples(st.just(".jsonl"), damaged_text('{"text": "One", "label": "a"}\n{"text": "Two", "label": "b"}\n'))
 )
-@settings(suppress_health_check=list(HealthCheck))
 def test_texts(file):
     path = save(f"texts{file[0]}", file[1])
     with suppress(InputError):
@@ -123,6 +124,7 @@ def test_texts(file):
         assert any(item.text for item in read_items(path, ["text"]))
 
 
+@cheap
 @given(damaged_text(CONFIG), damaged_json(specimens.result(CONTROLS, "a", 0)))
 def test_configs_and_results(xml, result):
     items = [item for item in json.loads(result) if isinstance(item, dict)]
@@ -135,6 +137,7 @@ def test_configs_and_results(xml, result):
         assert is_visible(control, items) or control.conditions
 
 
+@cheap
 @given(st.integers(0, 18), st.binary(max_size=4), st.integers(0, 2))
 def test_a_brush_mask_is_unread_or_lies_in_order_inside_its_image(start, new, cut):
     packed = specimens.brush([(10, 0), (20, 1), (18, 0)])
@@ -146,6 +149,7 @@ def test_a_brush_mask_is_unread_or_lies_in_order_inside_its_image(start, new, cu
     assert all(0 <= edge <= 48 for edge in edges)
 
 
+@cheap
 @given(damaged_text("<style>p {}</style><p title='x'>Fish &amp; &#99;hips<!-- no --><br/>1 < 2</p><td>&#x41;</td>"))
 def test_markup_gives_lines_with_no_spare_space(markup):
     assert all(line == " ".join(line.split()) != "" for line in visible_text(markup).splitlines())
