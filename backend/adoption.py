@@ -90,6 +90,13 @@ def set_ranking(client: Client, project: Project, changes: Changes, *, on: bool)
     return structs.replace(project, sampling=sampling)
 
 
+def stop_ranking_without_store(client: Client, known: Project) -> None:
+    """For a project that we have ranked, so that the lead's own sampling is on record already."""
+    project = client.project(known.id)
+    if (project.uid, project.sampling) == (known.uid, UNCERTAINTY_SAMPLING):
+        client.update_project(project.id, sampling=UNIFORM_SAMPLING)
+
+
 def restore_sampling(client: Client, project: Project, changes: Changes) -> Project:
     for before in changes.before(Setting.SAMPLING).values():
         if project.sampling in OUR_SAMPLINGS:

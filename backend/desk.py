@@ -65,7 +65,10 @@ class Desk:
 
     def wake_worker(self) -> None:
         """Have a running backend act on a change now, and not at its next poll."""
+        from backend.board import Board, Note
         from backend.jobs import Job, Jobs
 
-        if self.folder.is_served():
+        if self.folder.redis_url:
+            Board(self.folder).send([Note(self.project.id, Job.ROUND)])
+        elif self.folder.jobs.exists() and self.folder.is_served():
             Jobs(self.folder).request(Job.ROUND, self.project.id)

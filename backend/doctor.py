@@ -12,7 +12,8 @@ from backend.adoption import our_connection, our_webhooks
 from backend.data_folder import DataFolder
 from backend.learning.finding import find_question
 from backend.settings import Settings
-from backend.web.access import LOGIN_NAME, PROBE_PATH, PROBE_REACHED, is_loopback
+from backend.store.database import open_store
+from backend.web.access import LOGIN_NAME, PROBE_PATH, PROBE_REACHED, access_for, is_loopback
 from ls_bridge.client import Client
 from ls_bridge.errors import ServerError
 from ls_bridge.exposure import VERSION
@@ -47,6 +48,9 @@ def find_route(settings: Settings, connection: Connection | None) -> Route:
     folder = DataFolder.of(settings)
     local_url = folder.address.read_text() if folder.address.exists() else settings.listening_url
     password = settings.password or (folder.password.read_text().strip() if folder.password.exists() else None)
+    if folder.redis_url:  # this machine may never have served
+        open_store(folder.create())
+        password = access_for(settings, folder).password
     url = settings.backend_url or (connection.url if connection else local_url)
     return Route(local_url, url.rstrip("/"), (LOGIN_NAME, password) if password else None)
 

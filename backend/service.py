@@ -1,4 +1,4 @@
-"""`labelproof serve`: the web server in this process, and a worker that is restarted if it dies."""
+"""`labelproof serve` and `worker`: the web server in this process, and a worker that is restarted if it dies."""
 
 import logging
 import os
@@ -11,9 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
 from filelock import Timeout
+from sqlalchemy import Engine
 from waitress.server import create_server
 
-from active_learning.encoders import find_encoder
+from active_learning.encoders import EncoderSource, find_encoder
+from backend.board import Board
+from backend.crew import admitted
 from backend.dashboard.routes import add_dashboard
 from backend.data_folder import DataFolder
 from backend.jobs import Jobs
@@ -22,12 +25,13 @@ from backend.settings import Settings
 from backend.store.database import open_store
 from backend.web.access import access_for
 from backend.web.app import MAX_REQUEST_BYTES, create_app
+from backend.web.outages import THREADS, ride_out_outages
 from backend.web.predictor import Predictor
 from ls_bridge.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_WEB_THREADS = 8
+_NEEDS_BOTH = "Set both `database_url` and `redis_url`, the same on every machine."
 _RESTART_DELAY = 2
 _STOP_SECONDS = 90
 # The models are small, and on a busy machine more threads make a fit several times slower.
@@ -37,30 +41,22 @@ _LEAN_HEAP = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": str(2 * 2**20)}
 
 
 @contextmanager
-def running_backend(settings: Settings) -> Iterator[str]:
+def running_backend(settings: Settings, *, with_worker: bool = True) -> Iterator[str]:
     """Serve in the background, and give the address. Leaving the block is a clean stop."""
-    if not settings.api_key:
-        raise InputError("Set LABEL_STUDIO_API_KEY to a token from Label Studio's Account & Settings page.")
-    folder = DataFolder.of(settings).create()
+    if not (with_worker or settings.redis_url):
+        raise InputError(f"Without a worker of its own, `serve` needs others. {_NEEDS_BOTH}")
     with ExitStack() as stack:
-        try:
-            stack.enter_context(folder.lock("serve").acquire(timeout=0))
-        except Timeout:
-            raise InputError(f"Another backend is using {folder.path}. Stop it, or give another --data-dir.") from None
-        source = find_encoder(settings.encoder)
-        if source.problem:
-            log.warning("%s", source.problem)
-        engine = open_store(folder)
-        folder.clear_jobs()
+        folder, engine, source = stack.enter_context(_taken_folder(settings))
         jobs = Jobs(folder)
         app = create_app(engine, jobs, Predictor(engine, settings, source), access_for(settings, folder))
         add_dashboard(app, engine, jobs, settings)
+        ride_out_outages(app)
         try:
             server = create_server(
                 app,
                 host=settings.host,
                 port=settings.port,
-                threads=_WEB_THREADS,
+                threads=THREADS,
                 max_request_body_size=MAX_REQUEST_BYTES,
             )
         except (OSError, ValueError) as error:
@@ -70,8 +66,43 @@ def running_backend(settings: Settings) -> Iterator[str]:
         threading.Thread(target=server.run, daemon=True).start()
         folder.address.write_text(settings.listening_url)
         stack.callback(folder.address.unlink, missing_ok=True)
-        stack.enter_context(_supervised_worker(Orders(settings, source, log.getEffectiveLevel())))
+        if with_worker:
+            stack.enter_context(_supervised_worker(Orders(settings, source, log.getEffectiveLevel())))
         yield settings.listening_url
+
+
+@contextmanager
+def running_worker(settings: Settings) -> Iterator[None]:
+    """Work in the background, beside the workers of other machines. Leaving the block is a clean stop."""
+    if not settings.redis_url:
+        raise InputError(f"`labelproof worker` shares projects with other machines. {_NEEDS_BOTH}")
+    with (
+        _taken_folder(settings) as (_, _, source),
+        _supervised_worker(Orders(settings, source, log.getEffectiveLevel())),
+    ):
+        yield
+
+
+@contextmanager
+def _taken_folder(settings: Settings) -> Iterator[tuple[DataFolder, Engine, EncoderSource]]:
+    if not settings.api_key:
+        raise InputError("Set LABEL_STUDIO_API_KEY to a token from Label Studio's Account & Settings page.")
+    folder = DataFolder.of(settings).create()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(folder.local_lock("serve").acquire(timeout=0))
+        except Timeout:
+            raise InputError(f"Another backend is using {folder.path}. Stop it, or give another --data-dir.") from None
+        engine = open_store(folder)
+        if folder.redis_url:
+            Board(folder).check()
+        source = find_encoder(settings.encoder)
+        if source.problem:
+            log.warning("%s", source.problem)
+        if folder.database_url:
+            stack.enter_context(admitted(engine, source.key, has_redis=bool(folder.redis_url)))
+        folder.clear_jobs()
+        yield folder, engine, source
 
 
 def stop_on_signals() -> None:

@@ -15,24 +15,29 @@ from itertools import count
 
 import msgspec
 
+from backend.board import Board
+from backend.crew import Crew
 from backend.data_folder import DataFolder
 from backend.desk import Desk
+from backend.fallback import Fallback
 from backend.jobs import Job, Jobs, Wish
 from backend.logs import start_logging
 from backend.orders import Orders
+from backend.oversight.canaries import withdraw_canaries
 from backend.reporting import is_report_due, post_report
 from backend.rounds import Rounds
-from backend.store.database import open_store
-from backend.store.projects import load_project, load_projects
+from backend.store.database import STORE_FAULTS, open_store
+from backend.store.projects import StoredProject, load_project, load_projects
 from backend.web.access import access_for
 from backend.workflow.refresh import refresh
 from backend.workplace import Workplace
 from ls_bridge.client import Client
-from ls_bridge.errors import LabelproofError
+from ls_bridge.errors import InputError, LabelproofError
 
 log = logging.getLogger("backend.worker")
 
 _TICK_SECONDS = 2
+_RELAY_SECONDS = 0.2
 _TICKS_IN_A_POLL = 5
 _IDLE_AFTER = 120
 _IDLE_POLL_SECONDS = 35
@@ -45,36 +50,54 @@ class Worker:
     def __init__(self, place: Workplace) -> None:
         self._place = place
         self._jobs = Jobs(place.folder, self._handle)
+        self._crew = Crew(place.engine, self._drop_caches) if place.folder.database_url else None
+        self._board = Board(place.folder) if place.folder.redis_url else None
         self._rounds: dict[int, Rounds] = {}
         self._started_at: dict[int, float] = defaultdict(lambda: time.monotonic() - _IDLE_POLL_SECONDS)
         self._revisions: dict[int, int] = {}
         self._changed_at: dict[int, float] = {}
+        self._fallback = Fallback(place.client)
         self._stop = threading.Event()
 
     def run(self) -> None:
         """Work until `stop`, then leave every project safe to label without us."""
-        self._jobs.recover()
         consumer = self._jobs.huey.create_consumer(
             workers=_THREADS, periodic=False, initial_delay=0.05, max_delay=0.25, shutdown_timeout=20
         )
         consumer.start()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self.stop())
+        if self._board:
+            threading.Thread(target=self._relay, args=[self._board], daemon=True).start()
         self._try_token()
         for tick in count():
-            self._poll(is_full=tick % _TICKS_IN_A_POLL == 0)
+            try:
+                self._poll(is_full=tick % _TICKS_IN_A_POLL == 0)
+            except STORE_FAULTS as error:
+                self._fallback.failed(error)
             if self._stop.wait(_TICK_SECONDS):
                 break
         consumer.stop(graceful=True)
-        for stored in load_projects(self._place.engine):
-            if stored.state.connected:
-                try:
-                    self._rounds_of(stored.id).park()
-                except LabelproofError as error:
-                    log.warning("Project %d could not be switched to uniform sampling: %s", stored.id, error)
+        try:
+            if self._crew is None or self._crew.leave():
+                self._park()
+        except STORE_FAULTS:
+            self._fallback.stop_ranking()
 
     def stop(self) -> None:
         self._stop.set()
+
+    def _park(self) -> None:
+        place = self._place
+        for stored in load_projects(place.engine):
+            if stored.state.connected:
+                try:
+                    self._rounds_of(stored.id).park()
+                    # Rounds that are new to a project have no mirror to find its canaries in.
+                    with place.folder.project_lock(stored.id):
+                        withdraw_canaries(place.client, Desk.open(place.engine, place.settings, stored.id).mirror)
+                except LabelproofError as error:
+                    log.warning("Project %d could not be switched to uniform sampling: %s", stored.id, error)
 
     def _try_token(self) -> None:
         """Label Studio shows "Connected" whatever our token is worth, so a bad one is told at the start."""
@@ -86,7 +109,12 @@ class Worker:
     def _poll(self, *, is_full: bool) -> None:
         """Between full polls, only a project whose answers have paused gets its report."""
         now = time.time()
-        for stored in load_projects(self._place.engine):
+        own = self._own(load_projects(self._place.engine))
+        self._fallback.watch(own)
+        self._jobs.check_disk()
+        if is_full:
+            self._jobs.recover()
+        for stored in own:
             if self._revisions.get(stored.id) != stored.revision:
                 self._revisions[stored.id], self._changed_at[stored.id] = stored.revision, now
             # Most projects lie idle, and each poll costs Label Studio a few requests.
@@ -99,7 +127,38 @@ class Worker:
             if (is_full or self._changed_at[stored.id] < now) and is_report_due(stored, now):
                 self._jobs.request(Job.REPORT, stored.id)
 
+    def _own(self, projects: list[StoredProject]) -> list[StoredProject]:
+        if self._crew is None:
+            return projects
+        active = {stored.id for stored in projects if stored.state.connected or stored.state.failure}
+        asked_for = {note.project for note in self._board.read()} if self._board else set()
+        for project_id in self._crew.share_out(active, asked_for, self._jobs.busy_projects):
+            if self._board:
+                log.info("Project %d is with this worker now.", project_id)
+            self._jobs.request(Job.ROUND, project_id)
+        return [stored for stored in projects if stored.id in self._crew.mine]
+
+    def _relay(self, board: Board) -> None:
+        """Take the requests for our projects off the board."""
+        while self._crew and not self._stop.wait(_RELAY_SECONDS):
+            notes = [note for note in board.read() if note.project in self._crew.mine]
+            board.remove(notes)  # first, so that news which comes during the job is posted anew
+            for note in notes:
+                job, *wishes = note.words.split()
+                self._jobs.request(Job(job), note.project, *map(Wish, wishes))
+
     def _handle(self, job: Job, project_id: int) -> bool:
+        try:
+            if self._fallback.is_resting or (self._board and self._crew and not self._crew.holds(project_id)):
+                return False
+            return self._do(job, project_id)
+        except STORE_FAULTS as error:
+            if job is Job.ROUND:
+                self._drop_caches(project_id)  # they may be ahead of the store
+            self._fallback.failed(error)
+            return False
+
+    def _do(self, job: Job, project_id: int) -> bool:
         if job is Job.REPORT:
             post_report(self._place, project_id)
             return False
@@ -112,7 +171,13 @@ class Worker:
             return False
         self._started_at[project_id] = time.monotonic()
         check, retrain = self._jobs.take(Wish.CHECK, project_id), self._jobs.take(Wish.RETRAIN, project_id)
-        return self._rounds_of(project_id).run(check=check, retrain=retrain)
+        more = self._rounds_of(project_id).run(check=check, retrain=retrain)
+        self._fallback.ended()
+        return more
+
+    def _drop_caches(self, project_id: int) -> None:
+        if rounds := self._rounds.pop(project_id, None):
+            rounds._stop_suggesting()
 
     def _rounds_of(self, project_id: int) -> Rounds:
         return self._rounds.setdefault(project_id, Rounds(self._place, project_id))
@@ -124,17 +189,20 @@ def main() -> None:
     if hasattr(os, "nice"):
         os.nice(5)  # requests come first
     settings, folder = orders.settings, DataFolder.of(orders.settings)
+    try:
+        engine, access = open_store(folder), access_for(settings, folder)
+    except InputError as error:
+        sys.exit(str(error))
     encoder = orders.source.load(threads=max(1, min(_MOST_ENCODER_THREADS, (os.cpu_count() or 1) - 1)))
     client = Client(settings.label_studio_url, settings.api_key)
-    access = access_for(settings, folder)
-    worker = Worker(Workplace(settings, folder, open_store(folder), client, access, orders.source, encoder))
+    worker = Worker(Workplace(settings, folder, engine, client, access, orders.source, encoder))
 
     def stop_with_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
         worker.stop()
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    with folder.lock("worker"):  # the worker of a killed backend may still be finishing
+    with folder.local_lock("worker"):  # the worker of a killed backend may still be finishing
         worker.run()
 
 

@@ -36,7 +36,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can print a token
 )
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Running the backend": (demo.demo, serve.serve, connection.connect, connection.disconnect, connection.doctor),
+    "Running the backend": (
+        demo.demo,
+        serve.serve,
+        serve.worker,
+        connection.connect,
+        connection.disconnect,
+        connection.doctor,
+    ),
     "Leading a project": (
         status.status,
         choose.set_choices,
@@ -69,4 +76,12 @@ def main() -> None:
         app()
     except LabelproofError as error:
         print(error, file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        from backend.logs import cause_of
+        from backend.store.database import STORE_FAULTS
+
+        if not isinstance(error, STORE_FAULTS):
+            raise
+        print(f"The store is failing ({cause_of(error)}). Run the command again when it works.", file=sys.stderr)
         sys.exit(2)

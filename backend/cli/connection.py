@@ -34,7 +34,7 @@ def disconnect(project: ProjectId, data_dir: DataDir = None) -> None:
         known, found = known_project(engine, project), client.project(project)
         if known.uid != found.uid:
             raise InputError(
-                f"Project {project} at {client.url} is not the one in {folder.path}. Check LABEL_STUDIO_URL."
+                f"Project {project} at {client.url} is not the one in {folder.store_name}. Check LABEL_STUDIO_URL."
             )
         left_open = connecting.disconnect(client, engine, found, settings.of_project(project))
     print(

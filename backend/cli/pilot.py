@@ -45,7 +45,7 @@ def pilot(
         desk.wake_worker()
         return
     if not desk.folder.is_served():
-        raise InputError(f"No backend is running on {desk.folder.path}. Start `labelproof serve` first.")
+        raise InputError(f"No backend is running on {desk.folder.store_name}. Start `labelproof serve` first.")
     number, size = start_round(desk.mirror, tasks, annotators)
     desk.wake_worker()
     with Progress(console=Console(stderr=True), transient=True) as progress:

@@ -3,12 +3,15 @@
 import sqlite3
 from pathlib import Path
 
-from sqlalchemy import URL, Engine, create_engine, event
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import URL, Engine, create_engine, event, exc
 
 from backend.data_folder import DataFolder
+from backend.logs import cause_of
 from backend.store.postgres import describe, postgres_engine
 from ls_bridge.errors import InputError
+
+STORE_FAULTS = (exc.OperationalError, exc.PendingRollbackError, exc.TimeoutError, sqlite3.OperationalError)
+"""What a store raises when it is full or can't be reached."""
 
 
 def open_store(folder: DataFolder) -> Engine:
@@ -34,8 +37,8 @@ def open_store(folder: DataFolder) -> Engine:
             command.upgrade(config, "head")
     except CommandError as error:
         raise InputError(f"The store in {name} was written by a newer labelproof. Upgrade labelproof.") from error
-    except DatabaseError as error:
-        raise InputError(f"The store in {name} can't be opened: {error.orig}") from error
+    except exc.DatabaseError as error:
+        raise InputError(f"The store in {name} can't be opened: {cause_of(error)}") from error
     return engine
 
 

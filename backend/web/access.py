@@ -50,7 +50,12 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def needs_password(settings: Settings) -> bool:
+    """Among several machines always, since a worker can't know where the others listen."""
+    return bool(settings.password or settings.redis_url) or not is_loopback(settings.host)
+
+
 def access_for(settings: Settings, folder: DataFolder) -> Access:
-    """Off loopback, a password is made if none is set."""
-    password = settings.password or (None if is_loopback(settings.host) else folder.secret(folder.password.name))
+    """A password is made if one is needed and none is set."""
+    password = (settings.password or folder.secret(folder.password.name)) if needs_password(settings) else None
     return Access(password, folder.secret("webhook-secret"))

@@ -41,10 +41,11 @@ def wait_for(probe, seconds=180):
 
 
 class Backend:
-    def __init__(self, folder, ls_url, token, *, settings="", **environment):
+    def __init__(self, folder, ls_url, token, *, settings="", command="serve", **environment):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "labelproof.toml").write_text(settings)
         self.folder = folder
+        self.command = command.split()
         self.data = folder / "data"
         self.log = folder / "backend.log"
         self.port = free_port()
@@ -69,10 +70,11 @@ class Backend:
         print(self.log.read_text())
 
     def start(self):
-        command = [sys.executable, "-m", "backend", "serve", "--port", str(self.port)]
+        command = [sys.executable, "-m", "backend", *self.command]
+        command += ["--port", str(self.port)] if "serve" in self.command else []
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
-        wait_for(lambda: self.process.poll() is not None or ((self.data / "address").exists() and self._is_up()), 300)
+        wait_for(lambda: self.process.poll() is not None or self._is_up(), 300)
         assert self.process.poll() is None, self.log.read_text()
         return self
 
@@ -131,8 +133,10 @@ class Backend:
             wait_for(lambda now=now: (load_project(self.engine, project.id).state.synced_at or 0) > now)
 
     def _is_up(self):
+        if "worker" in self.command:
+            return "labelproof works on" in self.log.read_text()
         with suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/health", trust_env=False).is_success
+            return (self.data / "address").exists() and httpx.get(f"{self.url}/health", trust_env=False).is_success
 
 
 def mail_project(client, size, title="Support mail (generated)"):

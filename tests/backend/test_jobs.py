@@ -48,3 +48,19 @@ def test_a_new_worker_takes_up_what_a_killed_one_held(folder):
     worker.recover()
     drain(worker)
     assert sorted(runs) == [(Job.REPORT, 1), (Job.ROUND, 2)]
+
+
+def test_recovery_leaves_a_running_job_alone(folder):
+    runs = []
+
+    def handler(job, project):
+        runs.append(project)
+        worker.recover()
+        assert worker.busy_projects() == {7}
+        runs.extend(worker.huey.pending())
+
+    worker = Jobs(folder, handler)
+    worker.request(Job.ROUND, 7)
+    worker.recover()
+    drain(worker)
+    assert (runs, worker.busy_projects()) == ([7], set())
