@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +10,8 @@ from numpy.typing import NDArray
 from active_learning.calibration import Probabilities
 from active_learning.classifier import Classifier, fit
 from active_learning.examples import Examples
-from active_learning.features import Features, Packed, Vectors, unpack
+from active_learning.features import Features, Vectors, unpack
+from active_learning.items import Items, ItemsInMemory
 from active_learning.lanes import Lane, lane_of
 from active_learning.selection import Contents, cover, select, shortlist
 from active_learning.uncertainty import MEASURES, Measure, Uncertainty
@@ -19,7 +19,7 @@ from active_learning.uncertainty import MEASURES, Measure, Uncertainty
 STRUCTURE_SAMPLE = 4000
 """So many items show the learner what the pool is like."""
 MOST_CANDIDATES = 20_000
-_MOST_KNOWN = 4000
+MOST_KNOWN = 4000
 _SCORING_STEP = 4096
 _SHARE_OF_FIRST = 0.25  # they are seldom what this model needs, and whole batches of them set it back
 _YOUNG_BELOW = 50
@@ -50,9 +50,11 @@ class Judge(Protocol):
 class Pool:
     """Items are known by their content. However many there are, a step reads a bounded sample of them."""
 
-    def __init__(self, names: Features, *, uncertainty: str, random_share: float, audit_share: float) -> None:
+    def __init__(
+        self, names: Features, *, uncertainty: str, random_share: float, audit_share: float, items: Items | None = None
+    ) -> None:
         self.names = names
-        self.items: dict[int, Packed] = {}
+        self.items: Items = ItemsInMemory() if items is None else items
         self._measure = MEASURES[uncertainty]
         self._random_share = random_share
         self._audit_share = audit_share
@@ -60,13 +62,13 @@ class Pool:
         self._doubts: dict[int, float] = {}
 
     def features(self, contents: Iterable[int]) -> Features:
-        if items := [self.items[content] for content in contents]:
+        if items := self.items.fetch(contents):
             return unpack(items)
-        return unpack(list(islice(self.items.values(), 1)), self.names.vectors.shape[1])[:0]
+        return unpack(self.items.fetch(self.items.some(1)[:1]), self.names.vectors.shape[1])[:0]
 
     def structure(self) -> Features:
         """A sample that shows a model what the items are like."""
-        contents = np.fromiter(self.items, dtype=np.int64, count=len(self.items))
+        contents = np.array(self.items.some(2 * STRUCTURE_SAMPLE), dtype=np.int64)
         # Not even the texts of the audit lane shape the model.
         sample = filter(self.may_teach, contents[_sample(contents, 2 * STRUCTURE_SAMPLE, 0)].tolist())
         return self.features(list(sample)[:STRUCTURE_SAMPLE])
@@ -104,8 +106,7 @@ class Pool:
             vectors = classifier.directions(self.features(candidates[places[few]].tolist()))
             if not vectors.shape[1]:
                 return places[np.argsort(-doubts, kind="stable")[:size]]
-            some = filter(self.may_teach, seen[_sample(seen, _MOST_KNOWN, 0)].tolist())
-            near = [content for content in some if content in self.items]
+            near = self.items.among(filter(self.may_teach, seen[_sample(seen, MOST_KNOWN, 0)].tolist()))
             return places[few[cover(doubts[few], vectors, classifier.directions(self.features(near)), size)]]
 
         def best_with_first(candidates: Contents, size: int) -> NDArray[np.intp]:

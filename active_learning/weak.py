@@ -31,9 +31,10 @@ def weak_examples(
 
     Where both speak of a text, the LLM's label stands. No `barred` text teaches, nor one of the audit lane.
     """
+    encoded = pool.items.among([*opinions, *(ruled.keys if ruled else ())])
 
     def may_teach(content: int, label: int) -> bool:
-        return label in offered and content in pool.items and content not in barred and pool.may_teach(content)
+        return label in offered and content in encoded and content not in barred and pool.may_teach(content)
 
     asked = [content for content, opinion in opinions.items() if may_teach(content, opinion.label)][:MOST_WEAK]
     contents, targets = list(asked), soft_labels([opinions[content] for content in asked], labels)

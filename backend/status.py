@@ -11,8 +11,6 @@ from backend.editing.rates import EditRate
 from backend.oversight.anchoring import Anchoring
 from backend.oversight.canaries import pause_reason
 from backend.oversight.review import AnnotatorStatus, advice, review
-from backend.queue.overlap import IN_PLAY
-from backend.queue.stock import take_stock
 from backend.queue.team import Team, observe_team
 from backend.settings import ProjectSettings
 from backend.store.calls import unmet_calls
@@ -20,7 +18,6 @@ from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.models import model_facts
 from backend.store.projects import ProjectState, StoredProject, known_project, load_project
-from backend.store.rows import AUDIT_ANSWERS
 from backend.store.schema import tasks
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import UNCERTAINTY_SAMPLING
@@ -70,6 +67,8 @@ class Status(Struct, frozen=True, kw_only=True):
     connected: bool
     synced_at: datetime | None
     problems: list[str]
+    progress: list[str]
+    """Long work that is under way."""
     next_step: str | None
     """As of the latest report."""
     model: ModelStatus | None
@@ -99,6 +98,7 @@ def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now:
         connected=state.connected,
         synced_at=_moment(state.synced_at) if state.synced_at else None,
         problems=[*service_problems(stored, now), *project_problems(state)],
+        progress=_progress(mirror, state),
         next_step=report.next_step,
         model=ModelStatus(
             encoder=state.encoder, number=facts.number, labelled_tasks=facts.tasks, trained_at=_moment(facts.time)
@@ -153,18 +153,30 @@ def service_problems(stored: StoredProject, now: float) -> list[str]:
     return failures
 
 
+def _progress(mirror: Mirror, state: ProjectState) -> list[str]:
+    tally, stamps, lines = mirror.tally, mirror.stamps, []
+    if not state.position.is_whole:
+        lines.append(f"Reading tasks from Label Studio: {tally.tasks:,} so far.")
+    if outdated := mirror.count(tasks.c.stamp < stamps.outdated):
+        lines.append(f"Applying new settings: {tally.tasks - outdated:,} of {tally.tasks:,} tasks.")
+    encoded = 0 if stamps.item_key is None else tally.by_item_key[stamps.item_key]
+    if encoded < tally.with_content:
+        lines.append(f"Encoding: {encoded:,} of {tally.with_content:,} tasks.")
+    return lines if state.connected else []
+
+
 def _queue(mirror: Mirror, team: Team) -> QueueStatus:
-    stock = take_stock(mirror)
+    tally = mirror.tally
     with mirror.engine.connect() as connection:
         waiting = Counter(call.reason for call in connection.execute(unmet_calls(mirror.project)))
     return QueueStatus(
         ranking=(mirror.project.sampling, mirror.project.model_version) == (UNCERTAINTY_SAMPLING, VERSION),
-        tasks=mirror.count(),
-        open=mirror.count(tasks.c.is_open),
-        waiting=stock.waiting,
-        reserve_minutes=round(stock.waiting / team.pace / 60, 1) if team.pace and stock.unranked else None,
-        audit_served=mirror.count(IN_PLAY, tasks.c.answered_by > 0),
-        audit_complete=mirror.count(IN_PLAY, tasks.c.answered_by >= AUDIT_ANSWERS),
+        tasks=tally.tasks,
+        open=tally.open,
+        waiting=tally.waiting,
+        reserve_minutes=round(tally.waiting / team.pace / 60, 1) if team.pace and tally.unranked else None,
+        audit_served=tally.audit_served,
+        audit_complete=tally.audit_complete,
         rechecks=dict(waiting),
     )
 

@@ -65,6 +65,7 @@ def _facts(found: "Status") -> list[tuple[str, str]]:
     lasts = f", about {queue.reserve_minutes:.0f} minutes' work" if queue.reserve_minutes is not None else ""
     facts = [
         ("Next", found.next_step),
+        ("Under way", " ".join(found.progress)),
         ("Model", f"{model.encoder}, trained on {model.labelled_tasks:,} labelled tasks" if model else "None"),
         ("Queue", f"{order}. {queue.open:,} of {queue.tasks:,} tasks are open; {queue.waiting:,} are queued{lasts}."),
         ("Audit", f"{queue.audit_served:,} blind tasks answered, {queue.audit_complete:,} of them by two people."),

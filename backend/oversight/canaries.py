@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import structs
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from active_learning.lanes import Lane
 from backend.queue.posting import add_row
@@ -14,7 +14,7 @@ from backend.store import ledger
 from backend.store.ledger import new_key
 from backend.store.mirror import Mirror
 from backend.store.models import Model, model_facts
-from backend.store.rows import answered_by, place_in_queue
+from backend.store.rows import DRAWS, answered_by, place_in_queue
 from backend.store.schema import tasks
 from ls_bridge.exposure import our_rows
 from ls_bridge.records import ResultItem, Task
@@ -48,7 +48,7 @@ def pause_reason(mirror: Mirror, team: Team) -> str | None:
         return f"they need a model that has learnt from {fewest:,} tasks"
     if len(team.active) < 2:
         return "they need two people at work"
-    if mirror.count(tasks.c.is_open, ~tasks.c.is_touched) < _LAST_TASKS_FOR_EACH_PERSON * len(team.active):
+    if mirror.tally.untouched < _LAST_TASKS_FOR_EACH_PERSON * len(team.active):
         return "the project is nearly finished"
     return None
 
@@ -63,7 +63,7 @@ class Canaries:
         self._due_at: float | None = None
 
     def due(self, model: Model, rate: float) -> list[int]:
-        served = self._mirror.count(tasks.c.is_touched)
+        served = self._mirror.tally.touched
         if self._due_at is None:
             self._due_at = served + self._rng.random() / rate
         if served < self._due_at:
@@ -75,15 +75,14 @@ class Canaries:
     def _sure_task(self, model: Model) -> list[int]:
         # The random lane is left alone, since it is compared with the audit lane.
         query = select(tasks.c.id, tasks.c.content).where(
-            self._mirror.in_project,
+            tasks.c.answered_by == 0,
             tasks.c.is_open,
             tasks.c.lane == Lane.UNCERTAIN,
             ~tasks.c.is_touched,
             ~tasks.c.shows_canary,
             self._learner.has_vector,
         )
-        with self._mirror.engine.connect() as connection:
-            rows = connection.execute(query.order_by(func.random()).limit(_CANDIDATES)).all()
+        rows = self._mirror.sample(query, _CANDIDATES, int(self._rng.integers(DRAWS)))
         for start in range(0, len(rows), _STEP):
             some = rows[start : start + _STEP]
             for row, proposal in zip(some, self._learner.proposals(model, [row.content for row in some]), strict=True):

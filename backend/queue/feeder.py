@@ -75,7 +75,7 @@ class Feeder:
         stock = take_stock(self._mirror)
         wanted = min(stock.unranked, reserve_target(team, self._settings.reserve_minutes) - stock.waiting)
         step = _GENTLE_STEP if team.burst and not is_short else _FULL_STEP
-        if self._learner.answers_learnt >= self._refresh_at:
+        if self._learner.answers_learnt >= self._refresh_at and not self._learner.is_training:
             # Tasks opened from the Data Manager show their latest row, however far back in the queue they are.
             self._outdated = self._planner.outdated(model)
             self._refresh_at = _REFRESH_GROWTH * self._learner.answers_learnt + 1
@@ -86,7 +86,7 @@ class Feeder:
             self._post(
                 self._planner.reserve(model, min(wanted, step), is_complete=is_complete), model, writers, deadline
             )
-        return wanted > 0 or bool(self._outdated)
+        return wanted > 0 or bool(self._outdated) or self._learner.is_training
 
     def refresh_soon(self) -> None:
         """Renew every queued suggestion that the next model would not make."""
@@ -96,14 +96,14 @@ class Feeder:
         encoded = self._learner.encoded
         has_new_tasks = encoded > self._ranked_among and (is_complete or encoded >= 4 * self._ranked_among)
         left = len(self._untouched(self._head))
-        if self._head and left == len(self._head) and self._mirror.count(tasks.c.is_open, tasks.c.pilot.is_not(None)):
+        if self._head and left == len(self._head) and self._mirror.tally.open_in_pilot:
             return False  # everyone is busy with a pilot, so nobody would be served a new head
         is_used_up = left < len(self._head) and left <= _turnover(team)
         return model.number != self._ranked_by or has_new_tasks or is_used_up
 
     def _untouched(self, places: list[Place]) -> list[Place]:
         ids = tasks.c.id.in_([place.task for place in places])
-        still = {task.id for task in self._mirror.find(ids, tasks.c.is_open, ~tasks.c.is_touched)}
+        still = set(self._mirror.ids(ids, tasks.c.is_open, ~tasks.c.is_touched))
         return [place for place in places if place.task in still]
 
     def _plant_canary(self, model: Model, team: Team, rate: float) -> None:

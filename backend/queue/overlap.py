@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import or_
+from sqlalchemy import ColumnElement, exists, func, literal, select, true
 
 from active_learning.lanes import Lane
 from backend.data_manager.columns import cleared, write_columns
@@ -18,8 +18,9 @@ from backend.queue.posting import add_row
 from backend.store.calls import Reason, has_verdict, unmet_calls
 from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
-from backend.store.rows import AUDIT_ANSWERS, answered_by
-from backend.store.schema import calls, tasks
+from backend.store.rows import AUDIT_ANSWERS, Role, answered_by
+from backend.store.schema import answers, calls, tasks
+from backend.store.votes import OF_TASK
 from ls_bridge import exposure
 from ls_bridge.errors import NotFoundError
 from ls_bridge.records import Task
@@ -30,29 +31,32 @@ if TYPE_CHECKING:
 _OPEN_FOR_EACH_PERSON = 5
 _WRITING_SECONDS = 2
 _MOST_MENDED = 10
-
-IN_PLAY = (tasks.c.lane == Lane.AUDIT) & or_(tasks.c.is_touched, tasks.c.score < scores.AHEAD_END)
-"""Audit tasks that have been served, or are about to be."""
+_STEP = 100
+_BY_URGENCY = (Reason.PILOT, Reason.CANARY, None, *Reason)
 
 
 @dataclass(frozen=True, slots=True)
 class _Want:
-    task: Task
+    task: int
+    answered_by: int
     answers: int
     reason: Reason | None = None
     """None for an audit task's second answer."""
     round: int | None = None
 
     @property
-    def urgency(self) -> tuple[int, int]:
-        order = [Reason.PILOT, Reason.CANARY, None, *Reason]
-        return order.index(self.reason), answered_by(self.task)
+    def urgency(self) -> tuple[int, int, int]:
+        return _BY_URGENCY.index(self.reason), self.answered_by, self.task
 
-    @property
-    def lacks_blank_row(self) -> bool:
+    def has_people(self, task: Task, active: Collection[int]) -> bool:
+        """Exactly. The `answers` table lacks the copies that annotators make with Duplicate Annotation."""
+        free = set(active) - {annotation.completed_by for annotation in task.annotations}
+        return self.reason is Reason.PILOT or self.answers - self.answered_by <= len(free)
+
+    def lacks_blank_row(self, task: Task) -> bool:
         if self.reason is Reason.PILOT:
-            return exposure.pilot_round(self.task) is None
-        return self.reason is not None and not exposure.is_recheck(next(reversed(exposure.our_rows(self.task)), None))
+            return exposure.pilot_round(task) is None
+        return self.reason is not None and not exposure.is_recheck(next(reversed(exposure.our_rows(task)), None))
 
 
 class Overlaps:
@@ -78,11 +82,11 @@ class Overlaps:
 
     def put_back(self) -> int:
         """Put back each overlap, and count the tasks left open because their only answer is a missed canary."""
-        spoilt = [want for want in self._wants(()) if want.reason is Reason.CANARY]
-        for want in spoilt:
-            self._open(want, self._changes.before(Setting.OVERLAP).get(want.task.id))
+        spoilt = {want.task: want for want in self._wants((), None).values() if want.reason is Reason.CANARY}
+        for want, task in self._with_tasks(list(spoilt.values())):
+            self._open(want, task)
         for task_id, before in self._changes.before(Setting.OVERLAP).items():
-            if task_id not in {want.task.id for want in spoilt}:
+            if task_id not in spoilt:
                 for task in self._mirror.find(tasks.c.id == task_id):
                     if self._is_ours(task, before):
                         self._set(task, before["overlap"])
@@ -91,63 +95,78 @@ class Overlaps:
 
     def _writes(self, active: Collection[int], coming: Collection[int]) -> Iterator[Callable[[], None]]:
         # Submits that race with one another, or with the deletion of any project, leave a full task open for good.
-        for task in self._mirror.find(tasks.c.is_open, tasks.c.answered_by >= tasks.c.overlap, limit=_MOST_MENDED):
+        is_full = tasks.c.is_open & (tasks.c.answered_by > 0) & (tasks.c.answered_by >= tasks.c.overlap)
+        for task in self._mirror.find(is_full, limit=_MOST_MENDED):
             yield partial(self._update, task, is_labeled=True)
 
-        raised = self._changes.before(Setting.OVERLAP)
-        wants = {want.task.id: want for want in self._wants(coming) if self._can_be_met(want, active)}
+        wants = self._wants(coming, active)
         room = _OPEN_FOR_EACH_PERSON * len(active)
         was_raised = tasks.c.id.in_(self._changes.subjects(Setting.OVERLAP))
-        for task in self._mirror.find(was_raised, tasks.c.answered_by < tasks.c.overlap):
+        unfilled = self._mirror.find(was_raised, tasks.c.answered_by < tasks.c.overlap)
+        raised = self._changes.before(Setting.OVERLAP, [task.id for task in unfilled])
+        for task in unfilled:
             want = wants.get(task.id)
             if not self._is_ours(task, raised.get(task.id)):
                 continue
-            if want is None:
+            if want is None or not want.has_people(task, active):
                 yield partial(self._release, task, raised[task.id]["overlap"])
                 continue
             room -= want.reason is not Reason.PILOT
             if task.is_labeled:  # a Submit that began before our change ended after it
                 yield partial(self._set, task, task.overlap)
 
-        for want in sorted(wants.values(), key=lambda want: want.urgency):
-            if want.task.overlap < want.answers or want.lacks_blank_row:
+        for want, task in self._with_tasks(sorted(wants.values(), key=lambda want: want.urgency)):
+            if room <= 0 and want.reason not in (Reason.PILOT, Reason.CANARY):
+                return
+            if want.has_people(task, active) and (task.overlap < want.answers or want.lacks_blank_row(task)):
                 room -= want.reason is not Reason.PILOT
-                if room >= 0 or want.reason in (Reason.PILOT, Reason.CANARY):
-                    yield partial(self._open, want, raised.get(want.task.id))
+                yield partial(self._open, want, task)
 
-    def _wants(self, coming: Collection[int]) -> list[_Want]:
-        lacking = (tasks.c.answered_by < AUDIT_ANSWERS, ~has_verdict(self._project))
-        audit = self._mirror.find(IN_PLAY | ((tasks.c.lane == Lane.AUDIT) & tasks.c.id.in_(coming)), *lacking)
-        found = {task.id: _Want(task, AUDIT_ANSWERS) for task in audit}
-        unmet = unmet_calls(self._project)
-        called = {
-            task.id: task
-            for task in self._mirror.find(tasks.c.id.in_(unmet.with_only_columns(calls.c.task).correlate(None)))
-        }
+    def _wants(self, coming: Collection[int], active: Collection[int] | None) -> dict[int, _Want]:
+        """By task. With `active`, only those that these people can meet. A pilot waits for its people."""
+        lacking = (tasks.c.answered_by < AUDIT_ANSWERS) & ~has_verdict(self._project)
+        lacking &= self._mirror.in_project & self._can_be_met(literal(AUDIT_ANSWERS), active)
+        # Apart, each kind of audit task in play is found by an index.
+        in_play = (
+            tasks.c.is_touched,
+            tasks.c.is_open & tasks.c.score.between(0, scores.AHEAD_END),
+            tasks.c.id.in_(coming),
+        )
+        audit = select(tasks.c.id, tasks.c.answered_by).where(tasks.c.lane == Lane.AUDIT, lacking)
+        can_be_met = (calls.c.reason == Reason.PILOT) | self._can_be_met(calls.c.answers, active)
+        unmet = unmet_calls(self._project).add_columns(tasks.c.answered_by, can_be_met).order_by(calls.c.answers)
         with self._mirror.engine.connect() as connection:
-            for task_id, reason, answers, number in connection.execute(unmet.order_by(calls.c.answers)):
-                if task_id in called:
-                    found[task_id] = _Want(called[task_id], answers, Reason(reason), number)
-        return list(found.values())
+            rows = [row for kind in in_play for row in connection.execute(audit.where(kind))]
+            found = {task: _Want(task, given, AUDIT_ANSWERS) for task, given in rows}
+            for task, reason, wanted, number, given, is_possible in connection.execute(unmet):
+                found[task] = _Want(task, given, wanted, Reason(reason), number)
+                if not is_possible:
+                    del found[task]
+        return found
 
-    def _can_be_met(self, want: _Want, active: Collection[int]) -> bool:
-        """Whether the people at work could give the answers that a task lacks. A pilot waits for its people."""
-        task = want.task
-        if want.reason is Reason.PILOT:
-            return True
-        is_skipped = any(annotation.was_cancelled for annotation in task.annotations)
-        if is_skipped and self._project.skip_queue != "REQUEUE_FOR_OTHERS":
-            return False  # the skip holds one of the places
-        free = set(active) - {annotation.completed_by for annotation in task.annotations}
-        return want.answers - answered_by(task) <= len(free)
+    def _can_be_met(self, wanted: ColumnElement[int], active: Collection[int] | None) -> ColumnElement[bool]:
+        """Whether the people at work could give the answers that a row of `tasks` lacks."""
+        if active is None:
+            return true()
+        had_it = select(func.count(answers.c.annotator.distinct())).where(OF_TASK, answers.c.annotator.in_(active))
+        enough = wanted - tasks.c.answered_by <= len(active) - had_it.correlate(tasks).scalar_subquery()
+        if self._project.skip_queue == "REQUEUE_FOR_OTHERS":
+            return enough
+        return enough & ~exists().where(OF_TASK, answers.c.role == Role.SKIP)  # a skip holds one of the places
 
-    def _open(self, want: _Want, before: Any) -> None:
-        task = want.task
-        if want.lacks_blank_row:
+    def _with_tasks(self, wants: list[_Want]) -> Iterator[tuple[_Want, Task]]:
+        for start in range(0, len(wants), _STEP):
+            some = wants[start : start + _STEP]
+            found = {task.id: task for task in self._mirror.find(tasks.c.id.in_([want.task for want in some]))}
+            yield from ((want, found[want.task]) for want in some if want.task in found)
+
+    def _open(self, want: _Want, task: Task) -> None:
+        if want.lacks_blank_row(task):
             start = exposure.pilot_score(want.round) if want.round else exposure.RECHECK_SCORE
             self._mirror.put(add_row(self._client, task, [], start + random.random() * exposure.SCORE_SPREAD), None)
         write_columns(self._client, self._mirror, [(task, cleared(task))], math.inf)
         if task.overlap < want.answers:
+            before: Any = self._changes.before(Setting.OVERLAP, [task.id]).get(task.id)
             base = before["overlap"] if self._is_ours(task, before) else task.overlap
             record = self._identity(task) | {"overlap": base, "raised_to": want.answers}
             self._changes.record(Setting.OVERLAP, record, task.id, replace=True)

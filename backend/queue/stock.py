@@ -8,13 +8,12 @@ from dataclasses import dataclass
 
 from backend.queue.team import Team
 from backend.store.mirror import Mirror
-from backend.store.schema import tasks
 
 _UNSEEN_LOCKS = 10  # people can hold a task without ever having submitted one
 _REACTION_SECONDS = 10
 _RESTART_MARGIN = 30
 _SLOWEST_PACE = 1 / 20
-_LARGEST_RESERVE = 5000
+LARGEST_RESERVE = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +24,8 @@ class Stock:
 
 
 def take_stock(mirror: Mirror) -> Stock:
-    return Stock(
-        waiting=mirror.count(tasks.c.is_open, ~tasks.c.is_touched, tasks.c.score.is_not(None)),
-        unranked=mirror.count(tasks.c.is_open, tasks.c.score.is_(None)),
-    )
+    tally = mirror.tally
+    return Stock(tally.waiting, tally.unranked)
 
 
 def safe_level(team: Team, *, is_ranking: bool) -> int:
@@ -39,4 +36,4 @@ def safe_level(team: Team, *, is_ranking: bool) -> int:
 
 def reserve_target(team: Team, minutes: float) -> int:
     work = round(max(team.pace, _SLOWEST_PACE) * minutes * 60)
-    return max(min(work, _LARGEST_RESERVE), 2 * safe_level(team, is_ranking=False))
+    return max(min(work, LARGEST_RESERVE), 2 * safe_level(team, is_ranking=False))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Engine, func, select
 
-from backend.store.schema import answers
+from backend.store.schema import answers, sightings
 
-_LOCK_SECONDS = 24 * 3600  # how long Label Studio keeps a task for someone who opened it and left
+LOCK_SECONDS = 24 * 3600  # how long Label Studio keeps a task for someone who opened it and left
 _BURST_SECONDS = 10
 _SHORTEST_SPAN = 300
 
@@ -32,11 +32,14 @@ def observe_team(engine: Engine, project_id: int, *, now: float, active_seconds:
         with engine.connect() as connection:
             return [(annotator, number, first) for annotator, number, first in connection.execute(query)]
 
+    lately = select(func.count()).where(sightings.c.project == project_id, sightings.c.time > now - LOCK_SECONDS)
+    with engine.connect() as connection:
+        possible_locks = connection.scalars(lately).one()
     active = since(active_seconds)
     span = max([_SHORTEST_SPAN, *(now - first for *_, first in active)])
     return Team(
         active=frozenset(annotator for annotator, *_ in active),
-        possible_locks=len(since(_LOCK_SECONDS)),
+        possible_locks=possible_locks,
         pace=sum(number for _, number, _ in active) / span,
         burst=sum(number for _, number, _ in since(_BURST_SECONDS)) / _BURST_SECONDS,
     )

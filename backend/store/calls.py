@@ -4,11 +4,12 @@ import time
 from collections.abc import Mapping
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Engine, Select, and_, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Engine, Select, and_, exists, select, update
 
 from backend.store.projects import raise_revision
 from backend.store.rows import Role
 from backend.store.schema import answers, calls, tasks
+from backend.store.upsert import upsert
 from ls_bridge.records import Project
 from ls_bridge.sync import PAGE_SIZE
 
@@ -72,19 +73,18 @@ def record_calls(
 
     Answers last saved before `void_before` stop counting. A new call replaces one for the same task and reason.
     """
-    ids = list(wanted)
+    ids = sorted(wanted)
     shared = {"project_uid": project.uid, "reason": reason, "round": pilot_round, "void_before": void_before}
+    shared |= {"closed": False, "time": time.time()}
     with engine.begin() as connection:
         for start in range(0, len(ids), PAGE_SIZE):
             page = ids[start : start + PAGE_SIZE]
-            connection.execute(delete(calls).where(_with(project, reason), calls.c.task.in_(page)))
             known = select(tasks.c.id, tasks.c.created).where(tasks.c.project == project.id, tasks.c.id.in_(page))
             rows = [
                 shared | {"task": task, "task_created": created, "answers": wanted[task]}
                 for task, created in connection.execute(known)
             ]
-            if rows:
-                connection.execute(insert(calls).values(closed=False, time=time.time()), rows)
+            upsert(connection, calls, rows)
         if ids:
             raise_revision(connection, project.id)
 

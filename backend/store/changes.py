@@ -1,12 +1,15 @@
 """The record of what we changed in Label Studio, so that it can be put back."""
 
 import time
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, Select, and_, delete, insert, select
+from sqlalchemy import ColumnElement, Engine, Select, and_, delete, select
 
+from backend.store.rows import in_steps
 from backend.store.schema import changes
+from backend.store.upsert import insert_into, upsert
 
 
 class Setting(StrEnum):
@@ -27,19 +30,23 @@ class Changes:
 
     def record(self, setting: Setting, before: object, subject: int = 0, *, replace: bool = False) -> None:
         """Call this before making the change. The first value is the one to put back, unless `replace` is given."""
-        same = self._of(setting) & (changes.c.subject == subject)
+        row = {"project_uid": self._uid, "setting": setting, "subject": subject, "before": before, "time": time.time()}
         with self._engine.begin() as connection:
             if replace:
-                connection.execute(delete(changes).where(same))
-            elif connection.execute(select(changes).where(same)).first():
-                return
-            values = {"project_uid": self._uid, "setting": setting, "subject": subject, "before": before}
-            connection.execute(insert(changes).values(**values, time=time.time()))
+                upsert(connection, changes, [row])
+            else:
+                connection.execute(insert_into(connection, changes).on_conflict_do_nothing(), row)
 
-    def before(self, setting: Setting) -> dict[int, Any]:
+    def before(self, setting: Setting, subjects: Collection[int] | None = None) -> dict[int, Any]:
         """The first values of a setting, by subject."""
+        query = select(changes.c.subject, changes.c.before).where(self._of(setting))
+        parts = [query.where(changes.c.subject.in_(some)) for some in in_steps(list(subjects or ()))]
         with self._engine.connect() as connection:
-            return {row.subject: row.before for row in connection.execute(select(changes).where(self._of(setting)))}
+            return {
+                row.subject: row.before
+                for part in ([query] if subjects is None else parts)
+                for row in connection.execute(part)
+            }
 
     def subjects(self, setting: Setting) -> Select[int]:
         return select(changes.c.subject).where(self._of(setting))

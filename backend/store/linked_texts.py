@@ -3,10 +3,11 @@
 import time
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import Connection, Engine, delete, func, insert, select, update
+from sqlalchemy import Connection, Engine, delete, func, select, update
 
 from backend.learning.fields import Fetched
 from backend.store.schema import linked_texts
+from backend.store.upsert import upsert
 
 _kept = linked_texts.c
 
@@ -24,8 +25,7 @@ def save_texts(engine: Engine, project_id: int, fetched: Mapping[str, Fetched]) 
         for link, found in fetched.items()
     ]
     with engine.begin() as connection:
-        forget_texts(connection, project_id, fetched.keys())
-        connection.execute(insert(linked_texts), rows)
+        upsert(connection, linked_texts, rows)
 
 
 def forget_texts(connection: Connection, project_id: int, links: Collection[str]) -> None:
@@ -34,7 +34,7 @@ def forget_texts(connection: Connection, project_id: int, links: Collection[str]
 
 def cached_characters(engine: Engine, project_id: int) -> int:
     with engine.connect() as connection:
-        return connection.scalar(select(func.sum(_kept.size)).where(_kept.project == project_id)) or 0
+        return connection.scalar(select(func.sum(_kept.size)).where(_kept.project == project_id, _kept.size > 0)) or 0
 
 
 def drop_older_half(engine: Engine, project_id: int) -> None:

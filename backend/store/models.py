@@ -1,15 +1,19 @@
 """Each project's latest model, and the vectors of its texts."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Engine, delete, insert, select
+from sqlalchemy import Engine, select, update
 
 from active_learning.features import Packed
 from active_learning.heads import Heads
 from backend.store.projects import raise_revision
-from backend.store.schema import models, vectors
+from backend.store.rows import in_steps, item_key
+from backend.store.schema import mirrors, models, tasks, vectors
+from backend.store.tallies import add, recounting, take_turn
+from backend.store.upsert import upsert
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,27 +51,40 @@ def save_model(engine: Engine, project_id: int, basis: str, heads: Heads, tasks:
     number = earlier.number + 1 if earlier else 1
     values = {"number": number, "basis": basis, "tasks": tasks, "heads": heads.to_bytes()}
     with engine.begin() as connection:
-        connection.execute(delete(models).where(models.c.project == project_id))
-        connection.execute(insert(models).values(project=project_id, time=time.time(), **values))
+        upsert(connection, models, [{"project": project_id, "time": time.time(), **values}])
         raise_revision(connection, project_id)
     return Model(number, heads)
 
 
 def load_vectors(
-    engine: Engine, project_id: int, encoder: str, contents: Sequence[int] | None = None
+    engine: Engine, project_id: int, encoder: str, contents: Sequence[int]
 ) -> Iterator[tuple[int, Packed]]:
-    """The stored vectors of these contents, or all of the project's."""
+    """The stored items of these contents."""
     query = select(vectors.c.content, vectors.c.vector).where(
         vectors.c.project == project_id, vectors.c.encoder == encoder
     )
-    with engine.connect() as connection:
-        for row in connection.execute(query if contents is None else query.where(vectors.c.content.in_(contents))):
-            yield row.content, row.vector
+    for some in in_steps(sorted(contents)):
+        with engine.connect() as connection:
+            rows = connection.execute(query.where(vectors.c.content.in_(some))).all()
+        yield from rows
 
 
 def save_vectors(engine: Engine, project_id: int, encoder: str, items: Mapping[int, Packed]) -> None:
-    rows = [{"content": content, "vector": item} for content, item in items.items()]
-    same = (vectors.c.project == project_id, vectors.c.encoder == encoder, vectors.c.content.in_(items))
-    with engine.begin() as connection:
-        connection.execute(delete(vectors).where(*same))
-        connection.execute(insert(vectors).values(project=project_id, encoder=encoder), rows)
+    """Any process may call this. An item replaces its content's earlier one, whichever encoder made that."""
+    key = item_key(encoder)
+    for contents in in_steps(list(items)):
+        rows = [{"project": project_id, "content": one, "encoder": encoder, "vector": items[one]} for one in contents]
+        stored = select(vectors).where(vectors.c.project == project_id, vectors.c.content.in_(contents))
+        theirs = tasks.c.content.in_(contents)
+        with engine.begin() as connection:
+            take_turn(connection, project_id)
+            earlier = connection.execute(stored).all()
+            if any(row.vector != items[row.content] for row in earlier):
+                take_turn(connection, project_id, "replaced")
+            upsert(connection, vectors, rows)
+            change = Counter({("items", key): len(rows)})
+            change.subtract(("items", item_key(row.encoder)) for row in earlier)
+            add(connection, project_id, change)
+            with recounting(connection, project_id, theirs):
+                connection.execute(update(tasks).where(tasks.c.project == project_id, theirs).values(item_key=key))
+            connection.execute(update(mirrors).where(mirrors.c.project == project_id).values(item_key=key))

@@ -2,10 +2,11 @@
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Engine, delete, insert, select, update
+from sqlalchemy import Connection, Engine, delete, select, update
 
 from backend.means import Means
 from backend.store.schema import REBUILDABLE, projects
+from backend.store.upsert import insert_into
 from ls_bridge.errors import InputError
 from ls_bridge.records import Project
 from ls_bridge.sync import Position
@@ -90,8 +91,8 @@ def known_project(engine: Engine, project_id: int) -> Project:
 def save_state(engine: Engine, project_id: int, state: ProjectState, *, alters_panel: bool = False) -> None:
     stored = msgspec.json.encode(state)
     with engine.begin() as connection:
-        if not connection.execute(update(projects).where(projects.c.id == project_id).values(state=stored)).rowcount:
-            connection.execute(insert(projects).values(id=project_id, revision=0, state=stored, report=b"{}"))
+        query = insert_into(connection, projects).values(id=project_id, revision=0, state=stored, report=b"{}")
+        connection.execute(query.on_conflict_do_update(index_elements=projects.primary_key, set_={"state": stored}))
         if alters_panel:
             raise_revision(connection, project_id)
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
+from zlib import crc32
 
 import msgspec
 from msgspec import structs
 
-from active_learning.lanes import Lane
+from active_learning.lanes import Lane, exact_content
 from agreement.edits import Edits, compare
 from backend.editing.shown import suggestion_shown
 from backend.learning.fields import Fetched
@@ -26,7 +27,11 @@ from ls_bridge.exposure import our_rows, pilot_round, result_ids, served_blind
 from ls_bridge.records import Annotation, Project, Task
 from ls_bridge.results import chosen_label, latest_answers
 
+T = TypeVar("T")
+
 AUDIT_ANSWERS = 2
+DRAWS = 2**31
+_VALUES_IN_A_QUERY = 2000
 _TEXT_TAGS = ("text", "hypertext", "paragraphs")
 _SAVED_AGAIN = timedelta(seconds=2)
 
@@ -41,6 +46,15 @@ class Role(StrEnum):
     VERDICT = "verdict"
     MISSED = "missed"
     """An accepted canary."""
+
+
+def in_steps(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Runs that are short enough for an IN clause."""
+    return (values[start : start + _VALUES_IN_A_QUERY] for start in range(0, len(values), _VALUES_IN_A_QUERY))
+
+
+def item_key(key: str) -> int:
+    return crc32(key.encode(errors="replace"))
 
 
 def answered_by(task: Task) -> int:
@@ -92,6 +106,7 @@ class Rows:
             "prediction_rows": len(task.predictions),
             "total_annotations": task.total_annotations,
             "total_predictions": task.total_predictions,
+            "draw": exact_content(b"%d" % task.id) % DRAWS,
             "body": msgspec.json.encode(task),
         }
 
@@ -115,6 +130,7 @@ class Rows:
 
     def _answer(self, task: Task, annotation: Annotation, role: Role) -> Row:
         control = self.main_control if role is not Role.SKIP else None
+        label = chosen_label(annotation.items, control) if control else None
         return {
             "project": self.project.id,
             "task": task.id,
@@ -125,7 +141,7 @@ class Rows:
             "updated": annotation.updated_at.timestamp(),
             "seconds": annotation.lead_time if (annotation.lead_time or 0) > 0 else None,
             "is_at_work": annotation.updated_by is not None and annotation.completed_by is not None,
-            "label": chosen_label(annotation.items, control) if control else None,
+            "label": label and label.replace("\0", "\ufffd"),  # PostgreSQL refuses a NUL, and no config has one
             "result": self._result(annotation) if role is not Role.SKIP else None,
             "shown": False,
             "upholds": False,

@@ -13,9 +13,19 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    text,
 )
 
 metadata = MetaData()
+
+NO_CONTENT, NO_ITEM = -2, -1
+"""Values of `tasks.item_key`."""
+
+
+def _few(name: str, flag: str) -> Index:
+    """An index of just the tasks that have a flag."""
+    return Index(name, "project", flag, "id", sqlite_where=text(f"{flag} = 1"), postgresql_where=text(flag))
+
 
 projects = Table(
     "projects",
@@ -46,9 +56,45 @@ tasks = Table(
     Column("prediction_rows", Integer, nullable=False),
     Column("total_annotations", Integer, nullable=False),  # Label Studio's counters, which can be wrong
     Column("total_predictions", Integer, nullable=False),
+    Column("draw", Integer, nullable=False),  # its place in a fixed random order
+    Column("item_key", BigInteger, nullable=False, default=NO_ITEM),  # stands for the `encoder` of its row in `vectors`
+    Column("stamp", BigInteger, nullable=False, default=0),  # of its last write
     Column("body", LargeBinary, nullable=False),
-    Index("tasks_to_serve", "project", "is_open", "lane", "is_touched", "answered_by", "score", "content", "id"),
-    Index("tasks_by_content", "project", "content"),
+    Index("tasks_by_answers", "project", "is_open", "answered_by", "overlap", "lane", "id"),
+    Index("tasks_by_content", "project", "content", "is_touched", "score"),
+    Index("tasks_by_draw", "project", "draw"),
+    Index("tasks_by_lane", "project", "lane", "is_touched", "answered_by", "content"),
+    Index("tasks_by_score", "project", "is_open", "score"),
+    Index("tasks_by_stamp", "project", "stamp"),
+    Index(
+        "tasks_to_learn",
+        *("project", "item_key", "answered_by", "draw"),
+        *("is_open", "is_touched", "lane", "shows_canary", "score", "content", "id"),  # so that a sample reads no row
+    ),
+    Index("tasks_by_pilot", "project", "pilot"),
+    _few("tasks_with_canaries", "shows_canary"),
+    _few("tasks_with_marks", "is_marked"),
+)
+
+# Whoever changes a project's tasks or vectors first raises `latest` here, so stamps rise in the order of commits.
+mirrors = Table(
+    "mirrors",
+    metadata,
+    Column("project", BigInteger, primary_key=True, autoincrement=False),
+    Column("latest", BigInteger, nullable=False),
+    Column("outdated", BigInteger, nullable=False),  # tasks with an earlier stamp must be derived again
+    Column("dropped", BigInteger, nullable=False),  # when a task was last removed
+    Column("replaced", BigInteger, nullable=False),  # when an item was last replaced
+    Column("item_key", BigInteger),  # of the items saved last
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("project", BigInteger, primary_key=True),
+    Column("name", String, primary_key=True),
+    Column("item_key", BigInteger, primary_key=True),
+    Column("number", BigInteger, nullable=False),
 )
 
 # Each vote, verdict and skip.
@@ -73,8 +119,18 @@ answers = Table(
     Column("lane", String),
     Column("confidence", Double),
     Column("model", Integer),
-    Index("answers_by_time", "project", "time"),
+    Index("answers_by_time", "project", "time", "is_at_work", "annotator"),
     Index("answers_by_role", "project", "role", "task"),
+    Index("answers_by_lane", "project", "lane"),
+)
+
+# When each annotator last answered or skipped.
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("project", BigInteger, primary_key=True),
+    Column("annotator", BigInteger, primary_key=True),
+    Column("time", Double, nullable=False),
 )
 
 # The spans of time in which someone was rubber-stamping.
@@ -87,12 +143,13 @@ suspicions = Table(
     Column("end", Double, nullable=False),
 )
 
+# A content has one item, from the latest encoder to have seen it.
 vectors = Table(
     "vectors",
     metadata,
     Column("project", BigInteger, primary_key=True),
-    Column("encoder", String, primary_key=True),
     Column("content", BigInteger, primary_key=True),
+    Column("encoder", String, nullable=False),
     Column("vector", LargeBinary, nullable=False),
 )
 
@@ -183,6 +240,7 @@ calls = Table(
     Column("void_before", Double),  # answers last saved before this don't count
     Column("closed", Boolean, nullable=False),
     Column("time", Double, nullable=False),
+    Index("calls_by_rule", "project_uid", "void_before"),
 )
 
 choices = Table(
@@ -199,10 +257,10 @@ guidelines = Table(
     metadata,
     Column("project_uid", String, primary_key=True),
     Column("version", Integer, primary_key=True),
-    Column("text", Text, nullable=False),
+    Column("text", JSON, nullable=False),  # PostgreSQL's text can't hold a NUL
     Column("origin", String, nullable=False),
     Column("unwatched", Double, nullable=False),
     Column("time", Double, nullable=False),
 )
 
-REBUILDABLE = (tasks, answers, suspicions, vectors, linked_texts, models, snapshots)
+REBUILDABLE = (mirrors, tallies, tasks, answers, sightings, suspicions, vectors, linked_texts, models, snapshots)

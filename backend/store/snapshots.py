@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import msgspec
-from sqlalchemy import Engine, delete, insert, select
+from sqlalchemy import Engine, select
 
 from backend.store.schema import snapshots
+from backend.store.upsert import upsert
 
 T = TypeVar("T")
 
@@ -22,8 +23,7 @@ def save_snapshot(engine: Engine, project_id: int, body: msgspec.Struct) -> None
     """A project has one snapshot of each type."""
     name, stored = type(body).__name__, msgspec.json.encode(body)
     with engine.begin() as connection:
-        connection.execute(delete(snapshots).where(snapshots.c.project == project_id, snapshots.c.name == name))
-        connection.execute(insert(snapshots).values(project=project_id, name=name, time=time.time(), body=stored))
+        upsert(connection, snapshots, [{"project": project_id, "name": name, "time": time.time(), "body": stored}])
 
 
 def load_snapshot(engine: Engine, project_id: int, kind: type[T]) -> Snapshot[T] | None:

@@ -64,18 +64,18 @@ def counts(project: Project, *, with_outdated: bool = False) -> ColumnElement[bo
     return given if with_outdated else given & ~is_outdated(project)
 
 
-def training_votes(engine: Engine, project_id: int) -> list[Vote]:
-    """A verdict stands alone for its task."""
+def training_votes(engine: Engine, project_id: int, *conditions: ColumnElement[bool]) -> list[Vote]:
+    """Of the tasks that meet the conditions. A verdict stands alone for its task."""
     project = known_project(engine, project_id)
     columns = (answers.c.task, answers.c.annotation, answers.c.annotator, tasks.c.content, answers.c.result, _WEIGHT)
     query = (
         select(*columns, answers.c.role)
         .join(tasks, OF_TASK)
-        .where(counts(project), answers.c.result.is_not(None), tasks.c.content.is_not(None))
+        .where(counts(project), answers.c.result.is_not(None), tasks.c.content.is_not(None), *conditions)
         .order_by(answers.c.updated)
     )
     audited = select(tasks.c.content).where(
-        tasks.c.project == project.id, tasks.c.lane == Lane.AUDIT, tasks.c.answered_by > 0
+        tasks.c.project == project.id, tasks.c.lane == Lane.AUDIT, tasks.c.is_touched, tasks.c.answered_by > 0
     )
     with engine.connect() as connection:
         rows = connection.execute(query).all()

@@ -40,11 +40,12 @@ class KeptTutor:
         if saved is None or not (kept := saved.body).contents:
             return None
         targets = np.frombuffer(kept.targets, np.float32).reshape(len(kept.contents), -1)
+        encoded = pool.items.among(kept.contents)
         rows = [
             row
             for row, (content, best) in enumerate(zip(kept.contents, targets.argmax(axis=1), strict=True))
             if kept.labels[best] in self._labels
-            and content in pool.items
+            and content in encoded
             and content not in answers
             and pool.may_teach(content)
         ]

@@ -85,7 +85,7 @@ class Tutors:
         is_asking = self._has_llm and is_whole and self._guarded("LLM labeller", lambda: self._run_llm(texts))
         votes = self._voting.votes() if self._voting else None
         voted = {votes.keys[place] for place in set(votes.text.tolist())} if votes else set()
-        taught = len(voted & pool.items.keys()), len(self._opinions.keys() & pool.items.keys())
+        taught = len(pool.items.among(voted)), len(pool.items.among(self._opinions))
         is_settled = not (is_voting or is_asking) and len(pool.items) >= len(texts)
         has_grown = sum(taught) >= _GROWTH * sum(self._taught) + _FEWEST_NEW or taught < self._taught
         if taught != self._taught and (has_grown or is_settled):

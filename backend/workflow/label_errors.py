@@ -126,7 +126,7 @@ def measure(desk: Desk, learner: Learner, model: Classifier) -> LabelErrors:
     if len(contents) < FEWEST_LABELS:
         return LabelErrors()
     labels, pool = learner.labels, learner.pool
-    tests = sorted(read_audit(desk).now.keys() & pool.items.keys() - set(contents))
+    tests = sorted(pool.items.among(read_audit(desk).now) - set(contents))
     row_of = {content: row for row, content in enumerate([*contents, *tests])}
     place = {label: index for index, label in enumerate(labels)}
     votes = {key: given for key, given in _votes(desk).items() if key[1] in row_of and given.keys() <= place.keys()}

@@ -53,8 +53,8 @@ def measure(desk: Desk, learner: Learner) -> LearningCurve:
     """Train the project's learner anew on its first labels. It costs about three fits."""
     labels, pool = learner.labels, learner.pool
     # Rechecks mend only the misses of a late model, which would make any curve rise.
-    audit = {content: item for content, item in read_audit(desk).unprompted.items() if content in pool.items}
-    tests = sorted(audit)[:_MOST_TESTS]
+    audit = read_audit(desk).unprompted
+    tests = sorted(pool.items.among(audit))[:_MOST_TESTS]
     contents, examples = learner.examples()
     if not (tests and contents):
         return LearningCurve()

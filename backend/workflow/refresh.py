@@ -45,7 +45,7 @@ class Refreshed(Struct, frozen=True):
 
 def _guesses(desk: Desk, learner: Learner, model: Model) -> AuditGuesses:
     audit, labels = read_audit(desk), learner.labels
-    contents = sorted(audit.now.keys() & learner.pool.items.keys())
+    contents = sorted(learner.pool.items.among(audit.now))
     best = learner.pool.probabilities(learner.question.classifier(model.heads), contents).argmax(axis=1)
     return AuditGuesses({content: labels[place] for content, place in zip(contents, best, strict=True)})
 
@@ -102,7 +102,7 @@ def refresh_now(desk: Desk, encoder: Encoder, encoder_key: str, wanted: tuple[st
             for page in desk.mirror.pages(tasks.c.answered_by > 0, ~learner.has_vector):
                 learner.read(page)
             if not _is_model_current(desk, learner, encoder_key):
-                learner.current_model()
+                learner.current_model(wait=True)
         _make(desk, stale_parts(desk, wanted), encoder, encoder_key)
 
 
@@ -124,7 +124,7 @@ def _make(desk: Desk, names: list[str], encoder: Encoder, encoder_key: str) -> b
         return False
     learner = Learner(desk.mirror, desk.question, desk.settings, encoder, encoder_key)
     # Encoding is the round's job. What it has yet to encode is left out, and taken in at the next turn.
-    if desk.mirror.count(tasks.c.answered_by > 0, tasks.c.content.is_not(None), ~learner.has_vector):
+    if learner.unencoded(1, answered=True):
         basis = ""
     made, has_changed = _made(desk), False
     for name in names:

@@ -29,8 +29,9 @@ def upgrade() -> None:
         sa.Column("model", sa.Integer(), nullable=True),
         sa.PrimaryKeyConstraint("project", "task", "annotation"),
     )
+    op.create_index("answers_by_lane", "answers", ["project", "lane"], unique=False)
     op.create_index("answers_by_role", "answers", ["project", "role", "task"], unique=False)
-    op.create_index("answers_by_time", "answers", ["project", "time"], unique=False)
+    op.create_index("answers_by_time", "answers", ["project", "time", "is_at_work", "annotator"], unique=False)
     op.create_table(
         "calls",
         sa.Column("project_uid", sa.String(), nullable=False),
@@ -44,6 +45,7 @@ def upgrade() -> None:
         sa.Column("time", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("project_uid", "task", "reason"),
     )
+    op.create_index("calls_by_rule", "calls", ["project_uid", "void_before"], unique=False)
     op.create_table(
         "changes",
         sa.Column("project_uid", sa.String(), nullable=False),
@@ -64,7 +66,7 @@ def upgrade() -> None:
         "guidelines",
         sa.Column("project_uid", sa.String(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("text", sa.JSON(), nullable=False),
         sa.Column("origin", sa.String(), nullable=False),
         sa.Column("unwatched", sa.Double(), nullable=False),
         sa.Column("time", sa.Double(), nullable=False),
@@ -100,6 +102,16 @@ def upgrade() -> None:
     )
     op.create_index("linked_texts_by_size", "linked_texts", ["project", "size"], unique=False)
     op.create_table(
+        "mirrors",
+        sa.Column("project", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("latest", sa.BigInteger(), nullable=False),
+        sa.Column("outdated", sa.BigInteger(), nullable=False),
+        sa.Column("dropped", sa.BigInteger(), nullable=False),
+        sa.Column("replaced", sa.BigInteger(), nullable=False),
+        sa.Column("item_key", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("project"),
+    )
+    op.create_table(
         "models",
         sa.Column("project", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -126,6 +138,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "sightings",
+        sa.Column("project", sa.BigInteger(), nullable=False),
+        sa.Column("annotator", sa.BigInteger(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "annotator"),
+    )
+    op.create_table(
         "snapshots",
         sa.Column("project", sa.BigInteger(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -140,6 +159,14 @@ def upgrade() -> None:
         sa.Column("start", sa.Double(), nullable=False),
         sa.Column("end", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("project", "annotator", "start"),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("project", sa.BigInteger(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("item_key", sa.BigInteger(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "name", "item_key"),
     )
     op.create_table(
         "tasks",
@@ -159,21 +186,60 @@ def upgrade() -> None:
         sa.Column("prediction_rows", sa.Integer(), nullable=False),
         sa.Column("total_annotations", sa.Integer(), nullable=False),
         sa.Column("total_predictions", sa.Integer(), nullable=False),
+        sa.Column("draw", sa.Integer(), nullable=False),
+        sa.Column("item_key", sa.BigInteger(), nullable=False),
+        sa.Column("stamp", sa.BigInteger(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("project", "id"),
     )
-    op.create_index("tasks_by_content", "tasks", ["project", "content"], unique=False)
     op.create_index(
-        "tasks_to_serve",
+        "tasks_by_answers", "tasks", ["project", "is_open", "answered_by", "overlap", "lane", "id"], unique=False
+    )
+    op.create_index("tasks_by_content", "tasks", ["project", "content", "is_touched", "score"], unique=False)
+    op.create_index("tasks_by_draw", "tasks", ["project", "draw"], unique=False)
+    op.create_index("tasks_by_lane", "tasks", ["project", "lane", "is_touched", "answered_by", "content"], unique=False)
+    op.create_index("tasks_by_pilot", "tasks", ["project", "pilot"], unique=False)
+    op.create_index("tasks_by_score", "tasks", ["project", "is_open", "score"], unique=False)
+    op.create_index("tasks_by_stamp", "tasks", ["project", "stamp"], unique=False)
+    op.create_index(
+        "tasks_to_learn",
         "tasks",
-        ["project", "is_open", "lane", "is_touched", "answered_by", "score", "content", "id"],
+        [
+            "project",
+            "item_key",
+            "answered_by",
+            "draw",
+            "is_open",
+            "is_touched",
+            "lane",
+            "shows_canary",
+            "score",
+            "content",
+            "id",
+        ],
         unique=False,
+    )
+    op.create_index(
+        "tasks_with_canaries",
+        "tasks",
+        ["project", "shows_canary", "id"],
+        unique=False,
+        sqlite_where=sa.text("shows_canary = 1"),
+        postgresql_where=sa.text("shows_canary"),
+    )
+    op.create_index(
+        "tasks_with_marks",
+        "tasks",
+        ["project", "is_marked", "id"],
+        unique=False,
+        sqlite_where=sa.text("is_marked = 1"),
+        postgresql_where=sa.text("is_marked"),
     )
     op.create_table(
         "vectors",
         sa.Column("project", sa.BigInteger(), nullable=False),
-        sa.Column("encoder", sa.String(), nullable=False),
         sa.Column("content", sa.BigInteger(), nullable=False),
+        sa.Column("encoder", sa.String(), nullable=False),
         sa.Column("vector", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("project", "encoder", "content"),
+        sa.PrimaryKeyConstraint("project", "content"),
     )
