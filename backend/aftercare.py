@@ -1,12 +1,14 @@
-"""The part of a round that looks back over the answers: flags, calls for more answers, columns and tabs."""
+"""The part of a round that looks back over the answers: flags, calls for more answers, columns, tabs, pruning."""
 
-import math
 import time
+from functools import partial
 
+from backend.chores import MANY_ANSWERS, Chore
 from backend.data_manager.review_tabs import ReviewTabs
 from backend.oversight import consequences
 from backend.oversight.flag import judge
 from backend.oversight.history import observations
+from backend.queue.pruning import Pruner
 from backend.settings import Choices
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project
@@ -22,7 +24,8 @@ class Aftercare:
         self._mirror = mirror
         self._tabs = ReviewTabs(client, mirror)
         self._revision = -1
-        self._rest_until = -math.inf
+        self._consequences = Chore[int](_REST_FACTOR)
+        self._pruner = Pruner(client, mirror)
 
     @property
     def problem(self) -> str | None:
@@ -30,21 +33,24 @@ class Aftercare:
 
     def run(self, choices: Choices) -> bool:
         """Do what new answers call for, and tell whether work is left."""
-        stored = load_project(self._mirror.engine, self._mirror.project.id)
-        is_resting = stored.revision != self._revision and self._draw_consequences(stored.revision, choices)
-        return self._tabs.run(stored, choices) or is_resting
+        mirror, chore = self._mirror, self._consequences
+        stored = load_project(mirror.engine, mirror.project.id)
+        if stored.revision != self._revision:
+            consequences.replace_missed_canaries(mirror)
+            if not (chore.is_under_way or chore.is_resting):
+                work = partial(self._draw_consequences, stored.revision, choices)
+                chore.start(work, aside=mirror.tally.answers > MANY_ANSWERS)
+        if (revision := chore.collect()) is not None:
+            self._revision = revision
+        is_left = self._tabs.run(stored, choices) or stored.revision != self._revision
+        return is_left or (stored.state.position.is_whole and self._pruner.run(time.time()))
 
-    def _draw_consequences(self, revision: int, choices: Choices) -> bool:
-        mirror, started = self._mirror, time.monotonic()
-        consequences.replace_missed_canaries(mirror)
-        if started < self._rest_until:
-            return True
+    def _draw_consequences(self, revision: int, choices: Choices) -> int:
+        mirror = self._mirror
         consequences.discount(mirror, judge(observations(mirror.engine, mirror.project.id)))
         consequences.recheck_stamped(mirror)
         ask_for_what_is_lacking(mirror.engine, mirror.project)
         settle_for_skips(mirror)
         if choices.third_opinion:
             consequences.ask_third_opinions(mirror)
-        self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - started)
-        self._revision = revision
-        return False
+        return revision

@@ -16,9 +16,9 @@ from backend.editing.rates import advice
 from backend.status import Status, project_problems, read_status
 from backend.store.guidelines import load_versions
 from backend.store.projects import ReportState, StoredProject, load_project, save_report
-from backend.store.schema import answers, tasks
+from backend.store.schema import answers
 from backend.store.snapshots import save_snapshot
-from backend.store.votes import IS_STAMPED, ballots
+from backend.store.votes import IS_STAMPED, answered_by_at_least, ballots
 from backend.workflow.guideline_text import draft
 from backend.workflow.next_step import Step, next_step
 from backend.workflow.next_step import section as step_section
@@ -94,7 +94,7 @@ def _post_panel(client: Client, desk: Desk, shared: list[Task], sections: list[S
 
 def prepare_page(desk: Desk) -> tuple[list[Task], list[Section], Step]:
     """Store the dashboard's page. Gives the tasks and sections of the panel, and the next step."""
-    shared = [ballot.task for ballot in ballots(desk.mirror, tasks.c.answered_by >= 2)]
+    shared = [ballot.task for ballot in ballots(desk.mirror, answered_by_at_least(2))]
     status = read_status(desk.engine, desk.project.id, desk.settings, time.time())
     names = desk.names({vote.completed_by for task in shared for vote in task.annotations})
     agreement = build_report(study_of_project(desk.project, shared, names, desk.server))
@@ -118,7 +118,7 @@ def _accepted_in_doubt(desk: Desk) -> dict[int, list[Link]]:
     query = select(answers.c.annotator, answers.c.task).where(answers.c.project == desk.project.id, IS_STAMPED)
     links: dict[int, list[Link]] = {}
     with desk.engine.connect() as connection:
-        for annotator, task in connection.execute(query.order_by(answers.c.confidence)):
+        for annotator, task in connection.execute(query.order_by(answers.c.confidence.nulls_first())):
             if len(own := links.setdefault(annotator, [])) < _LINKS_FOR_EACH_PERSON:
                 own.append(Link(str(task), desk.task_url(task)))
     return links

@@ -214,6 +214,10 @@ class Client:
             lambda: self._sdk.predictions.create(task=task_id, result=result, score=score, model_version=version),
         )
 
+    def delete_prediction(self, prediction_id: int) -> None:
+        """Submit then fails for whoever has it open."""
+        self._send(lambda: self._sdk.predictions.delete(prediction_id))
+
     def connections(self, project_id: int) -> list[Connection]:
         """The project's ML backends. Label Studio calls each one's /health and /setup to answer."""
         return self._read(list[Connection], lambda: self._sdk.ml.list(project=project_id))

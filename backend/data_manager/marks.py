@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 
-from sqlalchemy import or_, select
+from sqlalchemy import or_, select, union
 
 from active_learning.lanes import Lane
 from backend.data_manager.columns import Cells
 from backend.store.calls import is_outdated
 from backend.store.mirror import Mirror
 from backend.store.rows import Role
-from backend.store.schema import answers, tasks
+from backend.store.schema import answers, calls, tasks
 from backend.store.votes import OF_TASK
 from ls_bridge.columns import CANARY, NOT_VOTES, id_list
 
@@ -18,6 +18,12 @@ def marks(mirror: Mirror) -> dict[int, Cells]:
     """The filled cells, by task."""
     project = mirror.project
     is_out = or_(answers.c.role.in_([Role.MISSED, Role.VERDICT]), is_outdated(project))
+    other = answers.alias("other").c
+    concerned = union(  # an index finds each part
+        select(other.task).where(other.project == project.id, other.role.in_([Role.MISSED, Role.VERDICT])),
+        select(other.task).where(other.project == project.id, other.lane == Lane.CANARY),
+        select(calls.c.task).where(calls.c.project_uid == project.uid, calls.c.void_before > 0),
+    )
     query = (
         select(
             answers.c.task,
@@ -29,6 +35,7 @@ def marks(mirror: Mirror) -> dict[int, Cells]:
         )
         .join_from(answers, tasks, OF_TASK)
         .where(answers.c.project == project.id, answers.c.role != Role.SKIP, is_out | (answers.c.lane == Lane.CANARY))
+        .where(answers.c.task.in_(concerned))
     )
     ruled_out: dict[int, list[int]] = defaultdict(list)
     cells: dict[int, dict[str, str]] = defaultdict(dict)

@@ -4,13 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, select
 
 from backend.oversight.flag import Judgement
 from backend.store.calls import Reason, called_for, calls_of, has_verdict, record_calls
 from backend.store.mirror import Mirror
+from backend.store.projects import raise_revision
 from backend.store.rows import Role
 from backend.store.schema import answers, calls, suspicions, tasks
+from backend.store.upsert import upsert
 from backend.store.votes import IS_STAMPED, OF_TASK, counts
 
 RECHECK_SHARE = 0.25
@@ -20,6 +22,7 @@ def discount(mirror: Mirror, judgements: Mapping[int, Judgement]) -> None:
     """Store the spells of stamping. One that goes on also covers the answers still to come."""
     rows = [
         {
+            "project": mirror.project.id,
             "annotator": annotator,
             "start": start,
             "end": math.inf if judgement.flagged and (start, end) == judgement.suspect[-1] else end,
@@ -28,9 +31,13 @@ def discount(mirror: Mirror, judgements: Mapping[int, Judgement]) -> None:
         for start, end in judgement.suspect
     ]
     with mirror.engine.begin() as connection:
-        connection.execute(delete(suspicions).where(suspicions.c.project == mirror.project.id))
-        if rows:
-            connection.execute(insert(suspicions).values(project=mirror.project.id), rows)
+        theirs = suspicions.c.project == mirror.project.id
+        if {tuple(row.values()) for row in rows} != set(
+            map(tuple, connection.execute(select(suspicions).where(theirs)))
+        ):
+            raise_revision(connection, mirror.project.id)
+            connection.execute(delete(suspicions).where(theirs))
+            upsert(connection, suspicions, rows)
 
 
 def recheck_stamped(mirror: Mirror) -> None:
@@ -40,7 +47,7 @@ def recheck_stamped(mirror: Mirror) -> None:
         select(tasks.c.id, tasks.c.answered_by, called_for(project, Reason.STAMPED).label("is_called"))
         .join(answers, OF_TASK)
         .where(counts(project), IS_STAMPED)
-        .order_by(answers.c.confidence, answers.c.time)
+        .order_by(answers.c.confidence.nulls_first(), answers.c.time)
     )
     with mirror.engine.connect() as connection:
         rows = connection.execute(query).all()

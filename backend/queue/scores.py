@@ -1,7 +1,7 @@
 """A score is a place in the queue. Label Studio serves the task with the lowest one first.
 
-Rows are never changed or deleted, because deleting one makes Submit fail for whoever has it open. A task moves
-forward by getting one more row. The bands keep each new head from burying unfinished work.
+An open task's rows are never changed or deleted, because deleting one makes Submit fail for whoever has it open. A
+task moves forward by getting one more row. The bands keep each new head from burying unfinished work.
 """
 
 STEP = 1e-9

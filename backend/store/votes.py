@@ -64,6 +64,11 @@ def counts(project: Project, *, with_outdated: bool = False) -> ColumnElement[bo
     return given if with_outdated else given & ~is_outdated(project)
 
 
+def answered_by_at_least(people: int) -> ColumnElement[bool]:
+    """A condition on `tasks`, so worded that an index finds them."""
+    return tasks.c.is_open.in_([True, False]) & (tasks.c.answered_by >= people)
+
+
 def training_votes(engine: Engine, project_id: int, *conditions: ColumnElement[bool]) -> list[Vote]:
     """Of the tasks that meet the conditions. A verdict stands alone for its task."""
     project = known_project(engine, project_id)

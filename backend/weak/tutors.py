@@ -8,7 +8,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, union
 
 from active_learning.examples import Examples
 from active_learning.lanes import Lane
@@ -19,6 +19,7 @@ from active_learning.rules.label_model import probable_labels
 from active_learning.rules.voting import Voting
 from active_learning.weak import MOST_WEAK, weak_examples
 from agreement.wording import counted
+from backend.chores import Chore
 from backend.learning.question import Question
 from backend.settings import ProjectSettings, Settings
 from backend.store.mirror import Mirror
@@ -38,6 +39,8 @@ _AUDIT_TEXTS = 200
 _NEW_FOR_EACH_AUDIT_TEXT = 3
 _GROWTH = 1.5
 _FEWEST_NEW = 20
+_MOST_TEXTS = _MOST_FOR_RULES * 5 // 4  # with the audit lane
+_REST_FACTOR = 20
 
 
 class _Text(NamedTuple):
@@ -63,6 +66,8 @@ class Tutors:
         self._taught = (0, 0)
         self._saved: LlmWork | None = None
         self._kept: KeptLabels | None = None
+        self._chore = Chore[bool](_REST_FACTOR)
+        self._is_voting = False
         self.edition = 0
         self.for_people: set[int] = set()
 
@@ -79,14 +84,21 @@ class Tutors:
         """
         if self._single is None or not (self._has_rules or self._has_llm):
             return False
+        if self._is_voting or not self._chore.is_resting or self._mirror.tally.tasks <= _MOST_TEXTS:
+            self._chore.start(lambda: self._work(pool, is_whole=is_whole, seconds=seconds), aside=False)
+            self._is_voting = bool(self._chore.collect())
+        return self._is_voting
+
+    def _work(self, pool: Pool, *, is_whole: bool, seconds: float) -> bool:
         texts = self._texts()
         self._audit = {text.content for text in texts if text.is_audit}
         is_voting = self._has_rules and self._guarded("rules", lambda: self._run_rules(texts, seconds))
         is_asking = self._has_llm and is_whole and self._guarded("LLM labeller", lambda: self._run_llm(texts))
         votes = self._voting.votes() if self._voting else None
         voted = {votes.keys[place] for place in set(votes.text.tolist())} if votes else set()
-        taught = len(pool.items.among(voted)), len(pool.items.among(self._opinions))
-        is_settled = not (is_voting or is_asking) and len(pool.items) >= len(texts)
+        encoded = pool.items.among([*voted, *self._opinions, *(text.content for text in texts)])
+        taught = len(voted & encoded), len(self._opinions.keys() & encoded)
+        is_settled = not (is_voting or is_asking) and all(text.content in encoded for text in texts)
         has_grown = sum(taught) >= _GROWTH * sum(self._taught) + _FEWEST_NEW or taught < self._taught
         if taught != self._taught and (has_grown or is_settled):
             self._taught, self.edition = taught, self.edition + 1
@@ -95,9 +107,9 @@ class Tutors:
     def examples(self, pool: Pool, answers: dict[int, str]) -> Examples | None:
         if self._single is None:
             return None
-        labels = self._single.control.labels
+        labels, voting = self._single.control.labels, self._voting  # a round may close it meanwhile
         given = {content: labels.index(label) for content, label in answers.items()}
-        ruled = probable_labels(self._voting.votes(), given) if self._voting else None
+        ruled = probable_labels(voting.votes(), given) if voting else None
         offered = [labels.index(label) for label in self._single.labels]
         weak = weak_examples(pool, ruled, self._opinions, len(labels), offered, self._audit | answers.keys())
         if (kept := KeptLabels.of(weak, self._single.labels)) != self._kept:
@@ -189,13 +201,21 @@ class Tutors:
             self._saved = found
 
     def _texts(self) -> list[_Text]:
-        """Each content once, in a fixed random order."""
+        """Each content once, in the order of encoding: the first so many, and the audit texts that come next."""
+        other = tasks.alias("other").c
+        contents = select(other.content).where(other.project == self._mirror.project.id)
+        audit = contents.where(other.lane == Lane.AUDIT).order_by(other.content.desc()).limit(_AUDIT_TEXTS)
+        parts = (
+            contents.order_by(other.draw).limit(max(_MOST_TEXTS, self._own.llm_max_requests)),
+            audit.where(other.is_touched),
+            audit.where(~other.is_touched, other.answered_by == 0),
+        )
         flags = func.count().filter(tasks.c.lane == Lane.AUDIT) > 0, func.max(tasks.c.answered_by) > 0
         query = (
             select(tasks.c.content, func.min(tasks.c.id), *flags)
-            .where(self._mirror.in_project, tasks.c.content.is_not(None))
+            .where(self._mirror.in_project, tasks.c.content.in_(union(*(select(part.subquery()) for part in parts))))
             .group_by(tasks.c.content)
-            .order_by(tasks.c.content % 2**20)
+            .order_by(func.min(tasks.c.draw))
         )
         with self._mirror.engine.connect() as connection:
             return list(map(_Text._make, connection.execute(query)))

@@ -82,7 +82,7 @@ def review(desk: Desk, *, rate: float | None = None, seconds: float | None = Non
     is_break = taken > np.where(work == Work.REVIEW, max(limit, _break_limit(taken[work == Work.REVIEW])), limit)
     is_timed = ~np.isnan(taken) & ~is_break
     pace = _mean(taken[is_timed & is_label]) if seconds is None else Estimate(seconds, None, None, 0)
-    labelled = desk.mirror.count(tasks.c.answered_by > 0)
+    labelled = desk.mirror.tally.answered
     to_label, to_do = _work_left(desk, None if goal is None else max(0, goal - labelled))
 
     lines = []

@@ -69,7 +69,7 @@ class DataSet:
     def __init__(self, desk: Desk, *, model_labels: bool = False) -> None:
         if not desk.stored.state.position.is_whole and not desk.stored.state.synced_at:
             raise InputError("The project's tasks have not been read yet. Run `labelproof serve`, and try again.")
-        if not model_labels and not desk.mirror.count(tasks.c.answered_by > 0):
+        if not model_labels and not desk.mirror.tally.answered:
             raise InputError(f"Nobody has answered a task of project {desk.project.id} yet, so there is no data set.")
         self.model: StoredModel | None = None
         if model_labels:

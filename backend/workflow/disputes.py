@@ -13,8 +13,8 @@ from agreement.task_votes import Split, holds, labels_named, match_regions, spli
 from agreement.tasks import region_controls
 from backend.store.calls import has_verdict, is_outdated
 from backend.store.mirror import Mirror
-from backend.store.rows import Role
-from backend.store.schema import answers, tasks
+from backend.store.rows import Role, in_steps
+from backend.store.schema import answers, calls, tasks
 from backend.store.votes import OF_TASK, ballots
 from ls_bridge import regions, results
 from ls_bridge.config import LabellingConfig
@@ -47,6 +47,9 @@ class Docket:
         self._config = config = mirror.rows.config
         self._unclear = {control.name: labels_named(control, unclear_label) for control in config.controls}
         self._judged: dict[int, tuple[tuple[Any, ...], Dispute | None]] = {}
+        self._due: dict[int, tuple[Any, ...]] = {}
+        self._stamp = 0
+        self._read_under: object = None
 
     @property
     def disputes(self) -> list[Dispute]:
@@ -56,21 +59,38 @@ class Docket:
 
     def refresh(self, seconds: float = math.inf) -> bool:
         """Catch up with the mirror, and tell whether time ran out."""
-        with self._mirror.engine.connect() as connection:
-            states: dict[int, tuple[Any, ...]] = {
-                task: tuple(state) for task, *state in connection.execute(self._candidates())
-            }
-        self._judged = {task: held for task, held in self._judged.items() if held[0] == states.get(task)}
-        due = [task for task in states if task not in self._judged]
-        deadline = time.monotonic() + seconds
+        self._note_changes()
+        due, deadline = list(self._due), time.monotonic() + seconds
         for start in range(0, len(due), PAGE_SIZE):
             if start and time.monotonic() > deadline:
                 return True
             page = [ballot.task for ballot in ballots(self._mirror, tasks.c.id.in_(due[start : start + PAGE_SIZE]))]
             drawn = _region_splits(self._config, page)
             for task in page:
-                self._judged[task.id] = states[task.id], self._judge(task, states[task.id][0], drawn[task.id])
+                state = self._due.pop(task.id)
+                self._judged[task.id] = state, self._judge(task, state[0], drawn[task.id])
         return False
+
+    def _note_changes(self) -> None:
+        """Look at the tasks written since the last call, or at all if one was deleted or a rule was replaced."""
+        mirror, stamps = self._mirror, self._mirror.stamps
+        rules = select(func.count(), func.sum(calls.c.void_before)).where(
+            calls.c.project_uid == mirror.project.uid, calls.c.void_before > 0
+        )
+        with mirror.engine.connect() as connection:
+            under = stamps.dropped, tuple(connection.execute(rules).one())
+            if under == self._read_under:
+                changed = mirror.ids(tasks.c.stamp > self._stamp)
+                queries = [self._candidates().where(answers.c.task.in_(some)) for some in in_steps(changed)]
+            else:
+                changed, queries = [*self._judged, *self._due], [self._candidates()]
+            states = {task: tuple(state) for query in queries for task, *state in connection.execute(query)}
+        for task in changed:
+            self._due.pop(task, None)
+            if task in self._judged and self._judged[task][0] != states.get(task):
+                del self._judged[task]
+        self._due |= {task: state for task, state in states.items() if task not in self._judged}
+        self._stamp, self._read_under = stamps.latest, under
 
     def _candidates(self) -> Select[int, int, int, int, float]:
         """The tasks that the `answers` table can't clear, each with an annotation and what tells its answers apart."""

@@ -23,7 +23,7 @@ from backend.store.calls import Reason, calls_of
 from backend.store.guidelines import load_versions, rule_changes, version_at
 from backend.store.rows import AUDIT_ANSWERS, Role
 from backend.store.schema import answers, calls, tasks
-from backend.store.votes import OF_TASK
+from backend.store.votes import OF_TASK, answered_by_at_least
 from backend.workflow.answer_labels import gist_of
 
 _MOST_PERIODS, _LEAST_IN_PERIOD = 8, 25
@@ -184,7 +184,7 @@ def _shared_tasks(desk: Desk) -> list[_Answered]:
             if void_before:
                 reopened_at[task] = void_before
     changes = rule_changes(load_versions(desk.engine, desk.project))
-    pages = () if desk.mirror.rows.main_control else desk.mirror.pages(tasks.c.answered_by >= 2)
+    pages = () if desk.mirror.rows.main_control else desk.mirror.pages(answered_by_at_least(2))
     gists = {answer.id: gist_of(answer) for page in pages for task in page for answer in task.annotations}
     found = []
     for (task, lane, pilot, is_open), given in groupby(rows, lambda row: row[:4]):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 from msgspec import Struct
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from active_learning.lanes import Lane, lane_of
 from agreement.wording import counted, listed
@@ -108,8 +108,8 @@ def hard_examples(desk: Desk, instructions: str = "") -> list[Example]:
 
     Never an audit task or a text that is, or would become, one: annotators would know the test's answers.
     """
-    audited = select(tasks.c.content).where(desk.mirror.in_project, tasks.c.lane == Lane.AUDIT)
-    is_safe = tasks.c.content.is_(None) | tasks.c.content.not_in(audited.correlate(None))
+    copy = tasks.alias("copy").c
+    is_safe = ~exists().where(copy.project == tasks.c.project, copy.content == tasks.c.content, copy.lane == Lane.AUDIT)
     quoted, seen = _words(_visible(instructions)), set()
     kinds = defaultdict(list)
     for ballot in ballots(desk.mirror, has_verdict(desk.project), is_safe):
@@ -135,7 +135,8 @@ def audit_tasks_quoted(desk: Desk, instructions: str) -> list[int]:
     words = _words(_visible(instructions))
     return [
         task.id
-        for task in (desk.mirror.find(tasks.c.lane == Lane.AUDIT) if desk.question else ())
+        for page in (desk.mirror.pages(tasks.c.lane == Lane.AUDIT) if desk.question else ())
+        for task in page
         if desk.question
         and len(text := _words(shown_text(task.data, desk.question.fields))) >= _SHORTEST_TELLTALE
         and text in words

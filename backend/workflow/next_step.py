@@ -136,7 +136,7 @@ def _is_done(found: Overview) -> bool:
 def _is_exhausted(found: Overview) -> bool:
     """Whether Label All Tasks has nothing left for anyone on the team."""
     mirror = found.desk.mirror
-    if mirror.count(tasks.c.is_open, ~tasks.c.is_touched):
+    if mirror.tally.untouched:
         return False
     return not mirror.count(tasks.c.is_open, within_reach(found.desk))
 

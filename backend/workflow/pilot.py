@@ -47,7 +47,7 @@ def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
     # Audit tasks stay out, because a pilot's hard cases end up in the guidelines.
     fresh = _UNTOUCHED & tasks.c.lane.is_distinct_from(Lane.AUDIT) & ~tasks.c.shows_canary
     fresh &= tasks.c.pilot.is_(None) & ~called_for(project, Reason.PILOT)
-    if mirror.count(tasks.c.content.is_not(None)):
+    if mirror.tally.with_content:
         seen = tasks.alias("seen").c
         earlier = select(calls.c.task).where(calls.c.project_uid == project.uid, calls.c.reason == Reason.PILOT)
         is_copy = exists().where(
@@ -104,8 +104,8 @@ def pad_with_blank_rows(client: "Client", mirror: Mirror, team: Team) -> bool:
     deadline = time.monotonic() + _PADDING_SECONDS
     behind = mirror.count(_UNTOUCHED, tasks.c.score >= scores.RESERVE)
     lacking = max(0, 2 * safe_level(team, is_ranking=False) - behind)
-    ids = _draw(mirror, _UNTOUCHED & tasks.c.score.is_(None) & ~_waiting(mirror), lacking)
-    for task in mirror.find(tasks.c.id.in_(ids)):
+    drawn = mirror.sample(select(tasks.c.id).where(_UNTOUCHED, tasks.c.score.is_(None), ~_waiting(mirror)), lacking)
+    for task in mirror.find(tasks.c.id.in_([row.id for row in drawn])):
         if time.monotonic() > deadline:
             return True
         mirror.put(add_row(client, task, [], scores.RESERVE), None)
