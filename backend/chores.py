@@ -5,12 +5,19 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
 MANY_ANSWERS = 5000
 """Up to here, going through all of a project's answers takes a moment."""
+_FITTING = threading.RLock()
+
+
+def turn_to_fit(answers: int) -> AbstractContextManager[object]:
+    """A process fits one model on many answers at a time, since each takes memory in proportion."""
+    return _FITTING if answers > MANY_ANSWERS else nullcontext()
 
 
 class Chore(Generic[T]):

@@ -14,7 +14,7 @@ from active_learning.features import Packed
 from active_learning.heads import Heads
 from active_learning.pool import STRUCTURE_SAMPLE, Pool, retrain_after
 from active_learning.text import Encoder
-from backend.chores import MANY_ANSWERS, Chore
+from backend.chores import MANY_ANSWERS, Chore, turn_to_fit
 from backend.kinds.base import Given, Kind, Lesson
 from backend.kinds.options import single_examples
 from backend.learning.question import Question, Reading
@@ -251,7 +251,10 @@ class Learner:
         paused = changed and time.monotonic() - self._seen_at > _PAUSE_SECONDS
         edition = self._tutor.edition if self._tutor else 0
         is_due = is_asked or changed >= enough or paused or edition != self._edition or self._pool_has_grown()
-        trained = _Trained(self._train(votes), votes, encoded, edition) if is_due else None
+        trained = None
+        if is_due:
+            with turn_to_fit(len(votes)):
+                trained = _Trained(self._train(votes), votes, encoded, edition)
         self._seen_under = news
         return trained
 

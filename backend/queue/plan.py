@@ -45,7 +45,7 @@ class Planner:
         self._learner = learner
         self._settings = settings
         self._spare: list[int] = []
-        self._spare_by = 0
+        self._spare_under = (0, 0)
 
     def ahead(self) -> list[Place]:
         """Half-answered tasks, and the audit tasks that are due."""
@@ -88,9 +88,10 @@ class Planner:
         # Every start of a batch is a good batch, so one serves for several small steps.
         still = set(self._mirror.ids(tasks.c.id.in_(self._spare), _UNRANKED, tasks.c.is_open, ~tasks.c.is_touched))
         self._spare = [task for task in self._spare if task in still]
-        if len(self._spare) < size or self._spare_by != model.number:
+        under = model.number, self._learner.encoded.bit_length()
+        if len(self._spare) < size or self._spare_under != under:
             batch, known = max(size, _RESERVE_BATCH), tasks.c.is_touched | ~_UNRANKED
-            self._spare, self._spare_by = self._most_useful(model, batch, among=_UNRANKED, known=known), model.number
+            self._spare, self._spare_under = self._most_useful(model, batch, among=_UNRANKED, known=known), under
         ids = self._spare[:size]
         if not ids and is_complete:
             ids = self._in_random_order(select(tasks.c.id, tasks.c.content).where(tasks.c.is_open, _UNRANKED), size)

@@ -24,7 +24,7 @@ NO_CONTENT, NO_ITEM = -2, -1
 
 def _few(name: str, flag: str) -> Index:
     """An index of just the tasks that have a flag."""
-    return Index(name, "project", flag, "id", sqlite_where=text(f"{flag} = 1"), postgresql_where=text(flag))
+    return Index(name, "project", flag, sqlite_where=text(f"{flag} = 1"), postgresql_where=text(flag))
 
 
 projects = Table(

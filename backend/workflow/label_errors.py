@@ -16,7 +16,7 @@ from backend.learning.learner import Learner
 from backend.store.calls import Reason, called_for, has_verdict, record_calls, unmet_calls
 from backend.store.schema import answers, calls, tasks
 from backend.store.snapshots import load_snapshot
-from backend.store.votes import OF_TASK, counts
+from backend.store.votes import OF_TASK, answered_by_at_least, counts
 from backend.workflow.audit import read_audit, remember_listed, unclear_labels
 from backend.workflow.gold import NO_MODEL
 from ls_bridge.errors import InputError
@@ -168,8 +168,7 @@ def _votes(desk: Desk, *conditions: ColumnElement[bool]) -> dict[tuple[int, int]
 
 
 def _dealt_with(desk: Desk) -> set[int]:
-    with desk.engine.connect() as connection:
-        return set(connection.scalars(select(tasks.c.id).where(desk.mirror.in_project, _is_dealt_with(desk))))
+    return set(desk.mirror.ids(answered_by_at_least(1), _is_dealt_with(desk)))
 
 
 def _is_dealt_with(desk: Desk) -> ColumnElement[bool]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from sqlalchemy import case, func, select
 
 from active_learning.text import Encoder
+from backend.chores import turn_to_fit
 from backend.desk import Desk
 from backend.learning.learner import Learner
 from backend.store.models import Model, load_model, model_facts
@@ -128,7 +129,8 @@ def _make(desk: Desk, names: list[str], encoder: Encoder, encoder_key: str) -> b
         basis = ""
     made, has_changed = _made(desk), False
     for name in names:
-        body = _PARTS[name].make(desk, learner, model)
+        with turn_to_fit(size):
+            body = _PARTS[name].make(desk, learner, model)
         before = load_snapshot(desk.engine, desk.project.id, type(body))
         if before is None or before.body != body:
             save_snapshot(desk.engine, desk.project.id, body)

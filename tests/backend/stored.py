@@ -24,9 +24,9 @@ REVIEWER = 99
 class StoredProject:
     """Each thing that is made comes a minute after the last."""
 
-    def __init__(self, folder, config=MAIL_CONFIG, first_id=1, **choices):
+    def __init__(self, folder, config=MAIL_CONFIG, first_id=1, database_url="", **choices):
         self.settings = Settings(data_dir=str(folder))
-        self.engine = open_store(DataFolder(folder).create())
+        self.engine = open_store(DataFolder(folder, database_url).create())
         self.project = Project(id=1, created_at=START, title="Mail", label_config=config)
         self.control = parse_config(config).controls[0]
         self._ids = count(first_id)

@@ -3,10 +3,13 @@
 import sqlalchemy as sa
 from alembic import op
 
+from backend.store.migrations.statistics import then_set_statistics
+
 revision = "1"
 down_revision = None
 
 
+@then_set_statistics
 def upgrade() -> None:
     op.create_table(
         "answers",
@@ -222,7 +225,7 @@ def upgrade() -> None:
     op.create_index(
         "tasks_with_canaries",
         "tasks",
-        ["project", "shows_canary", "id"],
+        ["project", "shows_canary"],
         unique=False,
         sqlite_where=sa.text("shows_canary = 1"),
         postgresql_where=sa.text("shows_canary"),
@@ -230,7 +233,7 @@ def upgrade() -> None:
     op.create_index(
         "tasks_with_marks",
         "tasks",
-        ["project", "is_marked", "id"],
+        ["project", "is_marked"],
         unique=False,
         sqlite_where=sa.text("is_marked = 1"),
         postgresql_where=sa.text("is_marked"),
