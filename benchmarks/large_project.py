@@ -1,15 +1,11 @@
-"""Our own work on a large project, with no Label Studio: python -m benchmarks.large_project FOLDER TASKS ANSWERS
+"""Our own work on a large project, with no Label Studio. The store is filled once, and kept for later runs."""
 
-The store is filled once and kept. A fourth argument, the address of an empty PostgreSQL database, puts it there.
-"""
-
+import argparse
 import resource
 import statistics
-import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sqlalchemy import Engine, text
@@ -25,7 +21,7 @@ from backend.store.tallies import load_tally
 from backend.workflow.refresh import Refreshed, refresh
 from tests.backend.large import KEY, MadeUpEncoder, Work, fill
 
-ROUNDS = 40
+ROUNDS = 30
 
 
 def timed(name: str, step: Callable[[], object]) -> None:
@@ -58,49 +54,46 @@ def time_rounds(work: Work) -> None:
         show(f"a round after one answer, {name}", *map(summary, zip(*times, strict=True)))
 
 
-def measure(engine: Engine, settings: Settings, encoder: MadeUpEncoder) -> None:
-    def measurement_job() -> None:
-        save_snapshot(engine, 1, Refreshed())
-        refresh(Desk.open(engine, settings, 1), encoder, KEY)
-
-    def report_job() -> None:
-        prepare_page(Desk.open(engine, settings, 1))
-
-    def retrain() -> None:
-        work.learner.current_model(retrain=True, wait=True)
-
-    def all_at_once() -> None:
-        with ThreadPoolExecutor() as threads:
-            list(threads.map(lambda job: job(), (retrain, report_job, measurement_job)))
-
+def measure(engine: Engine, settings: Settings, encoder: MadeUpEncoder, *, fits: bool) -> None:
     work = Work(engine, settings, encoder)
-    timed("retraining", retrain)
-    timed("the first round and the flag", lambda: (work.round(), wait_for_chores()))
+    if fits:
+        timed("retraining", lambda: work.learner.current_model(wait=True))
+    else:
+        work.keep_model()
+    timed("the first round, with the flag", lambda: (work.round(), wait_for_chores()))
     for _ in range(ROUNDS):  # the first fill the reserve and the columns
         work.round()
         wait_for_chores()
     time_rounds(work)
-    retrain()
+    work.keep_model()
     timed("a round with a new model's head", work.round)
     wait_for_chores()
     timed("status", lambda: read_status(engine, 1, work.desk.settings, time.time()))
-    timed("the report job", report_job)
-    timed("the measurement job", measurement_job)
-    timed("retraining and both jobs at once", all_at_once)
+    timed("the report job", lambda: prepare_page(Desk.open(engine, settings, 1)))
+    if fits:
+        save_snapshot(engine, 1, Refreshed())
+        timed("the measurement job", lambda: refresh(Desk.open(engine, settings, 1), encoder, KEY))
 
 
-def main(folder: str, size: str, answers: str, database: str = "") -> None:
-    settings, encoder = Settings(data_dir=folder), MadeUpEncoder()
-    engine = open_store(DataFolder(Path(folder), database).create())
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("tasks", type=int)
+    parser.add_argument("answers", type=int)
+    parser.add_argument("--database", default="", help="the address of a PostgreSQL database of its own")
+    parser.add_argument("--no-fits", action="store_true", help="leave out retraining and the measurement job")
+    options = parser.parse_args()
+    settings, encoder = Settings(data_dir=str(options.folder)), MadeUpEncoder()
+    engine = open_store(DataFolder(options.folder, options.database).create())
     if not load_tally(engine, 1).tasks:
-        timed("filling the store", lambda: fill(engine, settings, encoder, int(size), int(answers)))
-        if database:
+        timed("filling the store", lambda: fill(engine, settings, encoder, options.tasks, options.answers))
+        if options.database:
             with engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection:
                 connection.execute(text("VACUUM ANALYZE"))  # the server would get to it within a minute
     tally = load_tally(engine, 1)
     print(f"{tally.tasks:,} tasks, {tally.answers:,} answers, {engine.dialect.name}")
-    measure(engine, settings, encoder)
+    measure(engine, settings, encoder, fits=not options.no_fits)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

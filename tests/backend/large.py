@@ -21,6 +21,7 @@ from backend.store import ledger, models
 from backend.store.changes import Changes, Setting
 from backend.store.projects import ProjectState, save_state
 from backend.store.schema import tasks
+from backend.store.votes import training_votes
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import UNCERTAINTY_SAMPLING, Annotation, Prediction, Project, Task
 from ls_bridge.results import choice_item
@@ -160,6 +161,15 @@ class Work:
         self._feeder = Feeder(self._client, desk.mirror, self.learner, desk.settings)
         self._rng = np.random.default_rng(0)
         self._second = desk.mirror.tally.answers
+        self._kept = None
+
+    def keep_model(self):
+        """Serve a new model from now on, without the long fit. Learnt from 4,000 tasks, it is as large as any."""
+        desk, learner = self.desk, self.learner
+        if self._kept is None:
+            votes = training_votes(desk.engine, 1)
+            self._heads = learner._train(set(votes[-4000:]))
+        self._kept = models.save_model(desk.engine, 1, desk.question.basis(KEY), self._heads, 4000)
 
     def answer(self):
         """Someone answers the first task of the queue."""
@@ -179,4 +189,5 @@ class Work:
         take_stock(desk.mirror)
         is_left |= learner.encode_some(0)
         overlaps = Overlaps(self._client, desk.mirror, Changes(desk.engine, desk.project.uid))
-        return self._feeder.feed(learner.current_model(), team, overlaps, canary_rate=0.02, is_complete=True) or is_left
+        model = self._kept or learner.current_model()
+        return self._feeder.feed(model, team, overlaps, canary_rate=0.02, is_complete=True) or is_left
