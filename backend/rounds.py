@@ -116,13 +116,10 @@ class Rounds:
         unknown = self._find_reviewers(choices)
         mirror, aftercare = self._mirror_of(project, question)
         self._sync(mirror, verify=check)
-        is_caring = aftercare.run(choices)
-        problems = [
-            *filter(
-                None,
-                [self._place.source.problem if question and question.is_text else None, aftercare.problem, unknown],
-            )
-        ]
+        is_deriving = mirror.derive_outdated(_SYNC_SECONDS)
+        is_caring = is_deriving or aftercare.run(choices)
+        of_encoder = self._place.source.problem if question and question.is_text else None
+        problems = [*filter(None, [of_encoder, aftercare.problem, unknown])]
         problems += self._suggester.problems if self._suggester else []
         self._update(stopped=False, encoder=self._model_name(question), notes=(*notes, *problems))
 
@@ -141,7 +138,7 @@ class Rounds:
 
         suggester = self._suggester = self._suggester or Suggester(self._place, mirror, question, self._images)
         told = suggester.problems
-        model = suggester.learn(is_synced=self._state.position.is_whole, retrain=retrain)
+        model = suggester.learn(is_synced=self._state.position.is_whole and not is_deriving, retrain=retrain)
         self._update(notes=(*(note for note in self._state.notes if note not in told), *suggester.problems))
         wants_rows = is_serving and suggester.feed(model, team, overlaps, choices.canary_rate)
         if is_serving:
@@ -236,7 +233,7 @@ class Rounds:
             self._mirror = Mirror(self._place.engine, project, question, self._settings, reviewers)
             self._aftercare = Aftercare(self._place.client, self._mirror)
         if under != self._state.derived_under:
-            self._mirror.derive_again()
+            self._mirror.outdate()
             self._update(derived_under=under)
             save_state(self._place.engine, self._id, self._state, alters_panel=True)
         self._mirror.project = project

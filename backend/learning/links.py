@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlalchemy import select
-
 from active_learning.features import Packed
 from active_learning.lanes import content_of
 from active_learning.text import LONGEST_READ, excerpt
@@ -19,7 +17,7 @@ from backend.learning.images import FETCH_SECONDS, MOST_BYTES, ImageModels
 from backend.learning.learner import Learner
 from backend.store import linked_texts
 from backend.store.mirror import Mirror
-from backend.store.schema import tasks
+from backend.store.schema import NO_CONTENT, tasks
 from ls_bridge.errors import LabelproofError
 from ls_bridge.fetching import Fetcher, LinkError
 
@@ -98,10 +96,11 @@ class Links:
         is_full = linked_texts.cached_characters(engine, project_id) > self._room
         if is_full and self._learner.is_encoded:
             linked_texts.drop_older_half(engine, project_id)
-        query = select(tasks.c.id).where(self._mirror.in_project, tasks.c.content.is_(None))
-        with engine.connect() as connection:
-            # Answered tasks first, and then in an order that is unlike the import's, which is often by label.
-            unread = connection.scalars(query.order_by(tasks.c.answered_by == 0, tasks.c.id * 7919 % 10_007)).all()
+        # Answered tasks first, and then in an order that is unlike the import's, which is often by label.
+        most = len(self._failed) + 2 * _MOST_WAITING
+        unread = [
+            task for has in (True, False) for task in self._mirror.with_item_key(NO_CONTENT, answered=has, limit=most)
+        ]
         self._failed = {task: self._failed[task] for task in unread if task in self._failed}
         idle, now = [task for task in unread if task not in self._waiting], time.monotonic()
         due = [task for task in idle if task not in self._failed]

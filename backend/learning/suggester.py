@@ -49,7 +49,7 @@ class Suggester:
         is_fetching = links is not None and links.work(patience)
         is_asking = relay is not None and relay.work(patience, retrain=retrain)
         # A new head must not wait for the backlog, so most encoding comes last.
-        self._has_backlog = learner.question.is_text and learner.encode_some(_ENCODING_SECONDS if self._is_first else 0)
+        self._has_backlog = learner.encode_some(_ENCODING_SECONDS if self._is_first else 0)
         is_read = is_synced and not is_fetching
         is_voting = self._tutors.work(learner.pool, is_whole=is_read, seconds=patience)
         self._is_first, self._is_busy = False, is_voting or is_asking or self._has_backlog or not is_read
@@ -72,7 +72,7 @@ class Suggester:
         """Encode more of the backlog, and tell whether work is left."""
         if self._has_backlog:
             self._learner.encode_some(_HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS)
-        return self._is_busy
+        return self._is_busy or self._learner.is_training
 
     def close(self) -> None:
         self._tutors.close()

@@ -128,7 +128,7 @@ class Asking:
         if room <= 0:
             return []
         unseen, is_audit = ~self._learner.has_vector & tasks.c.id.not_in(self._failed), tasks.c.lane == Lane.AUDIT
-        others = self._ids(unseen & ~is_audit, order=tasks.c.content % 2**20, limit=room)
+        others = self._ids(unseen & ~is_audit, order=tasks.c.draw, limit=room)
         audit = self._ids(unseen & is_audit, order=tasks.c.content.desc(), limit=room)
         share = max(self._settings.audit_share, 1 / _MOST_IN_A_TURN)
         places = [(place / share, task) for place, task in enumerate(audit)]
@@ -170,8 +170,9 @@ class Asking:
 
     def _take_in(self, turn: _Turn) -> None:
         now, items = time.monotonic(), {content: as_item(answer) for content, answer in turn.answers.items()}
-        self.has_changed = any(item != items[content] for content, item in self._stored(list(items)))
-        self._learner.keep(items)
+        stored = self._stored(list(items))
+        self.has_changed = any(items[content] != item for content, item in stored.items())
+        self._learner.keep({content: item for content, item in items.items() if item != stored.get(content)})
         self._patience = 1 if self.has_changed else self._patience
         self._failed |= {task: (reason, now + _RETRY_SECONDS) for task, reason in turn.failed.items()}
         self._stale = [one for one in self._stale if self._asked.get(one) not in items and one not in turn.failed]
@@ -187,14 +188,13 @@ class Asking:
                 self._renew_some(self._answered())
             self.version, self._fault = turn.version, self._fault if answers else None
 
-    def _stored(self, contents: list[int]) -> list[tuple[int, Packed]]:
+    def _stored(self, contents: list[int]) -> dict[int, Packed]:
         key = self._learner.question.upstream
-        return list(models.load_vectors(self._mirror.engine, self._mirror.project.id, key, contents))
+        return dict(models.load_vectors(self._mirror.engine, self._mirror.project.id, key, contents))
 
     def _answered(self) -> int:
-        return self._mirror.count(tasks.c.is_touched)
+        return self._mirror.tally.touched
 
     def _ids(self, condition: ColumnElement[bool], *, order: ColumnElement[Any], limit: int | None) -> list[int]:
-        query = select(tasks.c.id).where(self._mirror.in_project, _WAITING, tasks.c.content.is_not(None), condition)
-        with self._mirror.engine.connect() as connection:
-            return list(connection.scalars(query.order_by(order).limit(limit)))
+        query = select(tasks.c.id).where(_WAITING, tasks.c.content.is_not(None), condition)
+        return self._mirror.column(query.order_by(order).limit(limit))
