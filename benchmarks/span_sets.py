@@ -1,4 +1,4 @@
-"""The public data of the span benchmarks."""
+"""The public data of the span benchmarks, and the product's loop on it."""
 
 import gzip
 import json
@@ -6,6 +6,20 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
+
+from active_learning.encoders import find_encoder
+from active_learning.features import Packed, unpack
+from active_learning.heads import Heads
+from active_learning.lanes import Lane, exact_content, lane_of
+from active_learning.pool import Pool
+from active_learning.text import describe
+from backend.kinds.base import Given, Lesson
+from backend.learning.finding import find_question
+from backend.learning.suggest import propose
+from backend.settings import Settings
+from ls_bridge.results import result_item
 
 Span = tuple[int, int, str]
 SETS = ("ner-wnut17", "spans-oei-crowd")
@@ -20,6 +34,64 @@ class Sentence(NamedTuple):
     crowd: dict[str, frozenset[Span]]
 
 
+class Found(NamedTuple):
+    spans: frozenset[Span]
+    chance: float
+
+
+class Project:
+    """The product's learner and queue with default settings, but no audit lane, which teaches nothing."""
+
+    def __init__(self, sentences: Sequence[Sentence], items: dict[str, Packed]) -> None:
+        labels = sorted({label for sentence in sentences for _, _, label in sentence.spans})
+        options = "".join(f'<Label value="{label}"/>' for label in labels)
+        config = f'<View><Labels name="spans" toName="text">{options}</Labels><Text name="text" value="$text"/></View>'
+        self._question, self._items = find_question(config)[0], items
+        [self._kind], self._settings = self._question.kinds, Settings().defaults
+        self._pool = Pool(
+            unpack([]), uncertainty=self._settings.uncertainty, random_share=self._settings.random_share, audit_share=0
+        )
+        self._pool.items.update({_content(sentence): items[sentence.text] for sentence in sentences})
+        self.answers: list[Given] = []
+        self.heads = Heads({})
+
+    def answer(self, sentence: Sentence, spans: Collection[Span], annotator: int = 0) -> None:
+        values = ({"start": start, "end": end, "labels": [label]} for start, end, label in spans)
+        given = self._kind.read([result_item(self._kind.control, value, "") for value in values])
+        self.answers.append(Given(_content(sentence), annotator, given, 1))
+
+    def learn(self) -> None:
+        head = self._kind.learn(Lesson(self._pool, self._pool.names, self.answers))
+        self.heads = Heads({"spans": head} if head else {})
+
+    def most_useful(self, waiting: Sequence[Sentence], size: int) -> list[Sentence]:
+        contents, known = list(map(_content, waiting)), [given.content for given in self.answers]
+        lanes = (lane_of(content, audit_share=0, random_share=self._settings.random_share) for content in contents)
+        is_random = [lane is Lane.RANDOM for lane in lanes]
+        places = self._pool.most_useful(
+            self.heads, contents, is_random, known, size=size, seed=len(known), most_scored=self.heads.most_scored
+        )
+        return [waiting[place] for place in places]
+
+    def suggest(self, sentences: Sequence[Sentence]) -> list[Found]:
+        found = []
+        for proposal in propose(self._question, self.heads, unpack([self._items[one.text] for one in sentences])):
+            drawn = self._kind.read(proposal.result)
+            found.append(Found(frozenset((one.start, one.end, *one.labels) for one in drawn), proposal.confidence))
+        return found
+
+
+def encoded(sentences: Sequence[Sentence], stored: Path) -> dict[str, Packed]:
+    if not stored.exists():
+        source, texts = find_encoder(Settings().encoder), [sentence.text for sentence in sentences]
+        if source.problem:
+            raise SystemExit(source.problem)
+        items = describe(source.load(), texts, [text.encode() for text in texts])
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        stored.write_bytes(msgspec.msgpack.encode(dict(zip(texts, items, strict=True))))
+    return msgspec.msgpack.decode(stored.read_bytes())
+
+
 def load(folder: Path, name: str) -> list[Sentence]:
     with gzip.open(folder / name / "data.jsonl.gz", "rt", encoding="utf-8") as lines:
         rows = map(json.loads, lines)
@@ -31,6 +103,10 @@ def f1(found: Sequence[Collection[Span]], sentences: Sequence[Sentence]) -> floa
     """A span is right only with the right label and both ends."""
     right = sum(len(sentence.spans.intersection(spans)) for spans, sentence in zip(found, sentences, strict=True))
     return 2 * right / (sum(map(len, found)) + sum(len(sentence.spans) for sentence in sentences))
+
+
+def _content(sentence: Sentence) -> int:
+    return exact_content(sentence.text.encode())
 
 
 def _entities(row: dict) -> Sentence:

@@ -18,11 +18,9 @@ from active_learning.spans.tokens import Tokens
 from active_learning.text import excerpt
 from active_learning.uncertainty import Measure, Uncertainty
 
-WORTH_SHOWING = 0.2
-"""The chance from which a span saves more drawing than it costs in deleting."""
 LONGEST_WEIGHED = 1600
 """Characters. The doubt of a longer text is that of an excerpt."""
-_LEAST_CONSIDERED = 0.02
+LEAST_CONSIDERED = 0.02
 _TOKENS_TO_OPEN_A_TASK = 10
 _CELLS_AT_ONCE = 8_000_000
 _CELLS_OF_CLUES = 50
@@ -41,13 +39,15 @@ class Tagger(Struct, frozen=True, tag=True):
     memory: Memory
     labels: list[tuple[str, ...]]
     """A span may have several."""
+    least: float = 0
+    """The chance from which a span is worth showing."""
     of_span: Correction = Correction()
     of_text: Correction = Correction()
     of_nothing: Correction = Correction()
     """For a text in which no span is found."""
 
-    def tags(self, texts: Sequence[str], least: float = WORTH_SHOWING) -> list[Tags]:
-        return [tags for tokens, found in self._read(texts) for tags in self._tags(tokens, found, least)]
+    def tags(self, texts: Sequence[str]) -> list[Tags]:
+        return [tags for tokens, found in self._read(texts) for tags in self._tags(tokens, found)]
 
     def doubts(self, features: Features, measure: Measure) -> Uncertainty:
         """The doubt for each token of effort. Opening a task takes some too, or the shortest texts would win."""
@@ -63,7 +63,7 @@ class Tagger(Struct, frozen=True, tag=True):
         return np.concatenate(parts).clip(0, 1).astype(np.float32)
 
     def directions(self, features: Features) -> Vectors:
-        return features.vectors[:, :0]
+        return features.vectors
 
     def _read(self, texts: Sequence[str]) -> Iterator[tuple[Tokens, Passes]]:
         """Some texts at a time, to bound the memory."""
@@ -74,14 +74,14 @@ class Tagger(Struct, frozen=True, tag=True):
             clues = clues_of(some, spelling, self.usage, self.memory.clues(spelling))
             yield tokens, self.field.read(clues, tokens.borders)
 
-    def _tags(self, tokens: Tokens, found: Passes, least: float) -> Iterator[Tags]:
+    def _tags(self, tokens: Tokens, found: Passes) -> Iterator[Tags]:
         """The likeliest spans first. The single likeliest tagging would leave out most of those worth showing."""
-        likely = sorted(likely_stretches(found, self.field.moves, _LEAST_CONSIDERED), reverse=True)
+        likely = sorted(likely_stretches(found, self.field.moves, LEAST_CONSIDERED), reverse=True)
         states, owners = np.zeros(len(tokens), dtype=np.intp), tokens.owners
         spans: list[dict[Span, float]] = [{} for _ in tokens.borders[1:]]
         for chance, (_, stretch) in zip(self.of_span([raw for raw, _ in likely]).tolist(), likely, strict=True):
             first, last, label = stretch
-            if chance >= least and not states[first : last + 1].any():
+            if chance >= self.least and not states[first : last + 1].any():
                 states[first : last + 1] = stretch.states
                 spans[owners[first]][Span(int(tokens.starts[first]), int(tokens.ends[last]), label)] = chance
         raw = np.exp(np.bincount(owners, log_chances(found, self.field.moves, states), len(spans)))

@@ -62,5 +62,6 @@ def _passages(answer: Marked) -> Iterator[Marked]:
         parts.append(answer._replace(text=text[low:high], spans=spans))
     empty = [part for part in parts if not part.spans]
     kept = empty[:: max(1, len(empty) // (len(parts) - len(empty) + _SPARE_PASSAGES))]
+    scale = sum(len(part.text) for part in empty) / max(sum(len(part.text) for part in kept), 1)
     yield from (part for part in parts if part.spans)
-    yield from (part._replace(weight=part.weight * len(empty) / len(kept)) for part in kept)
+    yield from (part._replace(weight=part.weight * scale) for part in kept)

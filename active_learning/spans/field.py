@@ -16,14 +16,14 @@ from active_learning.spans.chain import ROLES, Batch, Numbers, Passes, allowed, 
 from active_learning.spans.clues import CLUES, Clues
 from active_learning.spans.tokens import Places
 
-_RATE = 0.05
+_RATE = 0.03
 _RATE_OF_STATES = 0.1
 _FIRST_SQUARES = 0.1
 _BATCH_TOKENS = (64, 768)
 _BATCHES = 16
-_EPOCHS = (2, 10)
+_EPOCHS = (2, 16)
 _TOKENS_FOR_ONE_EPOCH = 600_000
-_SOFTENING = 0.8  # the field learns its own answers by heart, and is then too sure of new texts
+_SOFTENING = 0.9  # the field learns its own answers by heart, and is then too sure of new texts
 _SMALLEST_KEPT = 0.02
 _CELLS_AT_ONCE = 400_000
 

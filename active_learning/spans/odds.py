@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 _TRUST_IN_MODEL = np.array([4.0, 1.0])
+_SLOPES = (0.2, 3)
 _SMALLEST = 1e-6
 
 
@@ -24,8 +25,11 @@ class Correction(Struct, frozen=True):
         return corrected
 
     @classmethod
-    def fit(cls, trials: Sequence[tuple[float, bool, float]]) -> Self:
-        """From each chance, whether it came true, and a weight. With few trials, little is changed."""
+    def fit(cls, trials: Sequence[tuple[float, bool, float]], errors_up: float = 0) -> Self:
+        """From each chance, whether it came true, and a weight. With few trials, little is changed.
+
+        The line is then raised by so many standard errors.
+        """
         chances, outcomes, weights = np.array(trials, dtype=float).reshape(-1, 3).T
         rows, usual = np.stack([_log_odds(chances), np.ones(len(chances))]), np.array([1.0, 0.0])
 
@@ -34,7 +38,10 @@ class Correction(Struct, frozen=True):
             misfit = weights @ (np.logaddexp(0, scores) - outcomes * scores)
             return misfit + pull @ (line - usual) / 2, rows @ (weights * (expit(scores) - outcomes)) + pull
 
-        return cls(*minimize(loss, usual, jac=True, bounds=[(0.2, 3), (None, None)]).x.tolist())
+        line = minimize(loss, usual, jac=True, bounds=[_SLOPES, (None, None)]).x
+        fitted = expit(line @ rows)
+        error = (weights @ (fitted * (1 - fitted)) + _TRUST_IN_MODEL[1]) ** -0.5
+        return cls(float(line[0]), float(line[1] + errors_up * error))
 
 
 def _log_odds(chances: ArrayLike) -> NDArray[np.float64]:

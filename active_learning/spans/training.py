@@ -1,12 +1,12 @@
 """Fitting a tagger in bounded time, and trying it on answers that it has not seen."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from active_learning.heads.tagger import Tagger, Tags
+from active_learning.heads.tagger import LEAST_CONSIDERED, Tagger, Tags
 from active_learning.spans.answers import Marked, Span
 from active_learning.spans.chain import Stretch
 from active_learning.spans.clues import Usage, clues_of
@@ -22,6 +22,7 @@ _ENOUGH_TRIED = 250
 _DELETING = 0.5
 """The cost of a needless span, where drawing one costs 1."""
 _LEAST_SAVING = 3
+_LEAST_SHOWN = 0.1
 
 
 class Fitted(NamedTuple):
@@ -38,34 +39,29 @@ def fit_tagger(answers: Sequence[Marked], labels: list[tuple[str, ...]], usage: 
             tagger = _fit([answer for answer in answers if folds[answer.source] != fold], labels, usage)
             trials.append((tagger, [answer for answer in answers if folds[answer.source] == fold]))
 
-    def tried(of_span: Correction, **options: float) -> Iterator[tuple[Tags, Marked]]:
-        for tagger, unseen in trials:
-            found = replace(tagger, of_span=of_span).tags([answer.text for answer in unseen], **options)
-            yield from zip(found, unseen, strict=True)
-
-    of_span = Correction.fit(
-        [
-            (chance, span in answer.spans, answer.weight)
-            for tags, answer in tried(Correction(), least=0)
-            for span, chance in tags.spans.items()
+    def tried(**corrected: Any) -> list[tuple[Tags, Marked]]:
+        return [
+            pair
+            for tagger, unseen in trials
+            for pair in zip(replace(tagger, **corrected).tags([answer.text for answer in unseen]), unseen, strict=True)
         ]
-    )
-    shown = list(tried(of_span))
+
+    of_spans = _span_corrections(tried())
+    shown = tried(**of_spans)
     of_nothing, of_text = (
         Correction.fit(
             [
                 (tags.chance, tags.spans.keys() == answer.spans, answer.weight)
                 for tags, answer in shown
                 if bool(tags.spans) == has_spans
-            ]
+            ],
+            errors_up=float(has_spans),  # too low a chance would expect edits of careful people, and flag them
         )
         for has_spans in (False, True)
     )
     saved = sum(answer.weight * saving(span, answer.spans) for tags, answer in shown for span in tags.spans)
-    return Fitted(
-        replace(_fit(answers, labels, usage), of_span=of_span, of_text=of_text, of_nothing=of_nothing),
-        saved >= _LEAST_SAVING,
-    )
+    tagger = replace(_fit(answers, labels, usage), **of_spans, of_text=of_text, of_nothing=of_nothing)
+    return Fitted(tagger, saved >= _LEAST_SAVING)
 
 
 def saving(span: Span, right: frozenset[Span]) -> float:
@@ -73,6 +69,20 @@ def saving(span: Span, right: frozenset[Span]) -> float:
     if span in right:
         return 1
     return 0 if any(span.start < other.end and other.start < span.end for other in right) else -_DELETING
+
+
+def _span_corrections(tried: Sequence[tuple[Tags, Marked]]) -> dict[str, Any]:
+    """A span is worth showing from the chance at which it is expected to save work."""
+    spans = [
+        (chance, saving(span, answer.spans), answer.weight)
+        for tags, answer in tried
+        for span, chance in tags.spans.items()
+    ]
+    right = Correction.fit([(chance, saved > 0, weight) for chance, saved, weight in spans])
+    harmless = Correction.fit([(chance, saved >= 0, weight) for chance, saved, weight in spans])
+    chances = np.geomspace(LEAST_CONSIDERED, 1, 200)
+    loses = right(chances) < _DELETING * (1 - harmless(chances))
+    return {"of_span": right, "least": float(right(chances)[loses].max(initial=_LEAST_SHOWN))}
 
 
 def _fit(answers: Sequence[Marked], labels: list[tuple[str, ...]], usage: Usage) -> Tagger:

@@ -20,6 +20,7 @@ from agreement.task_votes import labels_named
 from backend.kinds.base import Given, Guess, Lesson
 from backend.kinds.regions import Drawing
 from ls_bridge.records import ResultItem
+from ls_bridge.regions import region
 from ls_bridge.results import result_item
 
 _MOST_LABELS = 60
@@ -49,7 +50,7 @@ class Tagging(Drawing):
     def read(self, items: Sequence[ResultItem]) -> tuple[Drawn, ...] | None:
         """Spans that can't be read are left out, but an answer with only those doesn't say that there are none."""
         values = (item.get("value") for item in items if item.get("from_name") == self.control.name)
-        spans = [self._drawn(value) for value in values if value != self.blank["value"]]
+        spans = [self._drawn(value) for value in values if value and value != self.blank["value"]]
         return tuple(sorted(set(filter(None, spans)))) if any(spans) or not spans else None
 
     def learn(self, lesson: Lesson) -> Head | None:
@@ -82,9 +83,10 @@ class Tagging(Drawing):
 
     def _drawn(self, value: object) -> Drawn | None:
         match value:
-            case {"start": int(start), "end": int(end), "labels": [*names]} if 0 <= start < end:
+            case {"labels": [*names]} if (place := region({"value": value}, None)) and place.kind == "span":
+                start, end = map(int, place.numbers[:2])
                 labels = tuple(sorted(self.labels.intersection(map(str, names))))
-                return Drawn(start, end, labels) if labels else None
+                return Drawn(start, end, labels) if labels and 0 <= start < end else None
         return None
 
 
