@@ -26,6 +26,7 @@ from backend.orders import Orders
 from backend.oversight.canaries import withdraw_canaries
 from backend.reporting import is_report_due, post_report
 from backend.rounds import Rounds
+from backend.spare_encoding import encode_a_shard
 from backend.store.database import STORE_FAULTS, open_store
 from backend.store.projects import StoredProject, load_project, load_projects
 from backend.web.access import access_for
@@ -38,6 +39,7 @@ log = logging.getLogger("backend.worker")
 
 _TICK_SECONDS = 2
 _RELAY_SECONDS = 0.2
+_HELPING_POLL_SECONDS = 5
 _TICKS_IN_A_POLL = 5
 _IDLE_AFTER = 120
 _IDLE_POLL_SECONDS = 35
@@ -56,6 +58,7 @@ class Worker:
         self._started_at: dict[int, float] = defaultdict(lambda: time.monotonic() - _IDLE_POLL_SECONDS)
         self._revisions: dict[int, int] = {}
         self._changed_at: dict[int, float] = {}
+        self._of_others: set[int] = set()
         self._fallback = Fallback(place.client)
         self._stop = threading.Event()
 
@@ -69,6 +72,7 @@ class Worker:
             signal.signal(number, lambda *_: self.stop())
         if self._board:
             threading.Thread(target=self._relay, args=[self._board], daemon=True).start()
+            threading.Thread(target=self._help_others, daemon=True).start()
         self._try_token()
         for tick in count():
             try:
@@ -136,6 +140,7 @@ class Worker:
             if self._board:
                 log.info("Project %d is with this worker now.", project_id)
             self._jobs.request(Job.ROUND, project_id)
+        self._of_others = active - self._crew.mine
         return [stored for stored in projects if stored.id in self._crew.mine]
 
     def _relay(self, board: Board) -> None:
@@ -146,6 +151,19 @@ class Worker:
             for note in notes:
                 job, *wishes = note.words.split()
                 self._jobs.request(Job(job), note.project, *map(Wish, wishes))
+
+    def _help_others(self) -> None:
+        """One thread does this, so that our own projects' jobs never wait for it."""
+        has_work = False
+        while not self._stop.wait(0 if has_work else _HELPING_POLL_SECONDS):
+            has_work = False
+            for project_id in self._of_others:
+                try:
+                    has_work |= encode_a_shard(self._place, project_id)
+                except (*STORE_FAULTS, LabelproofError):
+                    pass  # polling tells of the store, and the project's own worker of the project
+                except Exception:
+                    log.exception("Project %d: helping to encode it failed.", project_id)
 
     def _handle(self, job: Job, project_id: int) -> bool:
         try:

@@ -9,20 +9,26 @@ from alembic.migration import MigrationContext
 from filelock import Timeout
 from flask import Flask
 
+from active_learning.encoders import find_encoder
 from backend.board import Board, Note
 from backend.crew import Crew, admitted
 from backend.data_folder import DataFolder
 from backend.jobs import Job, Jobs, Wish
+from backend.learning.learner import Learner
 from backend.service import running_backend, running_worker
 from backend.settings import Settings
+from backend.spare_encoding import encode_a_shard
 from backend.store.changes import Changes, Setting
 from backend.store.database import STORE_FAULTS, open_store
 from backend.store.schema import metadata
 from backend.web.access import access_for
 from backend.web.outages import THREADS, ride_out_outages
+from backend.workplace import Workplace
 from ls_bridge.errors import InputError
+from ls_bridge.records import Task
 from tests.backend.rig import wait_for
 from tests.backend.servers import Postgres, Redis
+from tests.backend.stored import START, StoredProject
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +165,36 @@ def test_workers_share_projects_evenly_and_hand_over_only_idle_ones(machines):
     assert second.share_out(projects, set(), set) == {1, 3}
     assert second.mine == projects
     assert second.leave()
+
+
+def test_other_workers_encode_the_rest_of_a_project_and_no_text_twice(machines):
+    source, encoded, both_at_work = find_encoder("ngrams"), [], threading.Barrier(2, timeout=60)
+    stored = StoredProject(machines[0].path, database_url=machines[0].database_url)
+    desk, texts = stored.desk, [f"Mail {number}" for number in range(100)]
+    desk.mirror.put([Task(id=n, data={"text": text}, created_at=START) for n, text in enumerate(2 * texts, 1)], None)
+    own = Learner(desk.mirror, desk.question, desk.settings, source.load(), source.key)
+    own.read(desk.mirror.find()[:1])
+
+    def lend_a_hand(folder):
+        encoder, has_begun = source.load(), threading.Event()
+        encode = encoder.encode
+
+        def noting(batch):
+            if mails := [text for text in batch if text in texts]:
+                encoded.extend(mails)
+                if not has_begun.is_set():
+                    has_begun.set()
+                    both_at_work.wait()
+            return encode(batch)
+
+        encoder.encode = noting
+        while encode_a_shard(Workplace(stored.settings, folder, stored.engine, None, None, source, encoder), 1):
+            pass
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lend_a_hand, machines))
+    assert sorted(encoded) == sorted(texts[1:])
+    assert (own.is_encoded, own.encoded) == (True, len(texts))
 
 
 def test_a_request_made_while_redis_is_down_arrives_when_it_is_back(machines, redis, caplog):
