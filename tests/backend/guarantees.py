@@ -1,6 +1,8 @@
 """What must hold after any fault. That nobody's Submit fails is checked by the simulated annotators, who raise."""
 
 import time
+from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 
 from sqlalchemy import select
@@ -10,7 +12,7 @@ from backend.settings import Settings
 from backend.status import read_status
 from backend.store.schema import ledger
 from ls_bridge.exposure import our_rows
-from tests.backend.rig import read_tasks
+from tests.backend.rig import read_tasks, wait_for
 
 
 def read_ledger(engine):
@@ -30,7 +32,7 @@ def is_caught_up(engine, client, project):
 
 def check_guarantees(engine, client, project, turns, earlier_ledger):
     """`turns` are all that the annotators have done. Gives the project's status."""
-    entries, tasks = read_ledger(engine), read_tasks(client, project)
+    tasks, entries = read_tasks(client, project), read_ledger(engine)
     assert earlier_ledger.items() <= entries.items()
     for task in tasks:
         for row in our_rows(task):
@@ -45,6 +47,21 @@ def check_guarantees(engine, client, project, turns, earlier_ledger):
     assert (status.queue.tasks, status.queue.open) == (len(tasks), sum(not task.is_labeled for task in tasks))
     assert (status.problems, client.project(project.id).sampling) == ([], "Uncertainty sampling")
     return status
+
+
+def wait_for_guarantees(engine, client, project, turns, earlier_ledger):
+    """For a worker that is running, and may change something between two readings. A true breach never goes away."""
+
+    def hold():
+        with suppress(AssertionError):
+            return is_caught_up(engine, client, project) and check()
+
+    check = partial(check_guarantees, engine, client, project, turns, earlier_ledger)
+    try:
+        return wait_for(hold)
+    except AssertionError:
+        check()  # names the breach
+        raise
 
 
 def _essence(task):

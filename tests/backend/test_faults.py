@@ -24,7 +24,7 @@ from ls_bridge.client import Client
 from ls_bridge.errors import ServerError
 from ls_bridge.exposure import our_rows
 from tests.backend.by_hand import ByHand, work_until_killed
-from tests.backend.guarantees import check_guarantees, is_caught_up, read_ledger
+from tests.backend.guarantees import read_ledger, wait_for_guarantees
 from tests.backend.proxy import Proxy
 from tests.backend.rig import MAIL_CONFIG, Backend, add_in_settings, is_ranking, mail_project, read_tasks, wait_for
 
@@ -293,6 +293,4 @@ def test_a_full_disk_and_a_second_backend_stop_nobody(client, own_backend, accou
         wait_for(lambda: client.project(project.id).sampling == "Uniform sampling")
 
         allow_files_of(resource.RLIM_INFINITY)
-        wait_for(lambda: client.project(project.id).sampling == "Uncertainty sampling")
-        wait_for(lambda: is_caught_up(backend.engine, client, project))
-        check_guarantees(backend.engine, client, project, annotator.turns, ledger)
+        wait_for_guarantees(backend.engine, client, project, annotator.turns, ledger)

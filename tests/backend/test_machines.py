@@ -20,7 +20,7 @@ from ls_bridge.client import Client
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import UNCERTAINTY_SAMPLING, UNIFORM_SAMPLING
 from ls_bridge.results import choice_item
-from tests.backend.guarantees import check_guarantees, is_caught_up, read_ledger
+from tests.backend.guarantees import read_ledger, wait_for_guarantees
 from tests.backend.proxy import serving
 from tests.backend.rig import Backend, mail_project, read_tasks, wait_for
 from tests.backend.servers import Postgres, Redis, label_studio_on
@@ -87,15 +87,14 @@ def test_the_work_goes_on_whichever_part_fails(own_server, tmp_path):
         connection = client.create_connection(project.id, address, "My model", login)
         wait_for_sampling(UNCERTAINTY_SAMPLING)
         wait_for(lambda: count_workers(engine) == 2)
-        [owner] = [worker for worker in workers if "with this worker" in worker.log.read_text()]
+        [owner] = [worker for worker in workers if "is connected" in worker.log.read_text()]
         [heir] = set(workers) - {owner}
 
         ledger = read_ledger(engine)
         with at_work(team):
             wait_for(lambda: any(annotator.turns for annotator in team))
             owner.crash()
-            wait_for(lambda: "with this worker" in heir.log.read_text())
-        wait_for_a_retrain()
+            wait_for_a_retrain()
 
         redis.stop()
         postgres.stop()
@@ -107,9 +106,8 @@ def test_the_work_goes_on_whichever_part_fails(own_server, tmp_path):
         redis.start()
         wait_for_a_retrain()
 
-        wait_for(lambda: is_caught_up(engine, client, project))
         turns = [turn for annotator in team for turn in annotator.turns]
-        status = check_guarantees(engine, client, project, turns, ledger)
+        status = wait_for_guarantees(engine, client, project, turns, ledger)
         assert status.team.suggestions > 0
 
         check_the_disagreements_tab(client, lead, project, team)
