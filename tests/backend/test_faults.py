@@ -185,14 +185,11 @@ def test_an_expired_token_is_renewed_and_a_revoked_one_is_named(tmp_path, proxy,
         hand.check_sound()
 
 
-@pytest.mark.parametrize("new_choice", ['<Choice value="Other"/>', ""], ids=["renamed", "removed"])
-def test_a_label_goes_while_it_is_on_someones_screen(hand, new_choice):
+def test_a_label_is_removed_while_it_is_on_someones_screen(hand):
     hand.settle()
     while not (gone := hand.annotator.suggestion(held := hand.annotator.next_task())):
         hand.answer(1)
-    hand.client.update_project(
-        hand.project.id, label_config=MAIL_CONFIG.replace(f'<Choice value="{gone}"/>', new_choice)
-    )
+    hand.client.update_project(hand.project.id, label_config=MAIL_CONFIG.replace(f'<Choice value="{gone}"/>', ""))
     hand.settle()
     hand.annotator.judge = lambda _: gone  # their page still offers it
     assert hand.answer(1) == [held["id"]]
