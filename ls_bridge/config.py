@@ -11,6 +11,7 @@ from defusedxml.ElementTree import fromstring
 
 from ls_bridge.errors import InputError
 
+DEEPEST = 100
 _FIELD = re.compile(r"\$(\w+(?:\.\w+)*)")
 
 
@@ -97,6 +98,7 @@ def parse_config(xml: str) -> LabellingConfig:
         root = fromstring(xml.strip(), forbid_dtd=True)
     except (ParseError, DefusedXmlException) as error:
         raise InputError(f"The labelling config is not valid XML: {error}") from error
+    _check_depth(root)
     named = [(element, attributes) for element in root.iter() if "name" in (attributes := _attributes(element))]
     objects = {
         attributes["name"]: _shown(element, attributes) for element, attributes in named if "toname" not in attributes
@@ -117,6 +119,15 @@ def parse_config(xml: str) -> LabellingConfig:
     )
     fields = tuple(dict.fromkeys(key for shown in objects.values() for key in shown.fields))
     return LabellingConfig(controls, fields, tuple(objects.values()))
+
+
+def _check_depth(root: Element) -> None:
+    """Each option keeps the path to it, so the work grows with the square of the depth."""
+    level = [root]
+    for _ in range(DEEPEST):
+        level = [child for element in level for child in element]
+    if level:
+        raise InputError(f"The labelling config's tags are nested over {DEEPEST} deep. Check that each is closed.")
 
 
 def _condition(gate: Mapping[str, str], options: Mapping[str, list[Choice]]) -> Condition | None:

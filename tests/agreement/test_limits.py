@@ -101,6 +101,7 @@ def test_each_limit_gives_its_refusal_under_a_memory_cap(saved):
         ("nested", saved("deep.json", "[" * 100_000 + "]" * 100_000), {}),
         ("100 levels", saved("path.csv", f"{TABLE}4,ana,{'a/' * 50_000}\n"), {"scale": "tree"}),
         ("not valid XML", "sound.csv", {"config": saved("laughs.xml", entities(LAUGHS))}),
+        ("100 deep", "sound.csv", {"config": saved("deep.xml", "<View>" * 30_000 + "</View>" * 30_000)}),
         ("does not list the classes", yolo_with(saved, f"a0: &a0 x\n{aliases}names: [*a12]"), {}),
         ("50,000,000", saved("runs.json", coco_with({"size": [250_000] * 2, "counts": [0, 250_000**2]}, 201)), {}),
         ("50,000,000", saved("brush.json", tall_brush()), {}),
