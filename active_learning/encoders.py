@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -129,6 +130,8 @@ def _tokenizer(file: Path) -> Callable[[str], Any]:
 
 
 def _onnx(model: Path) -> Callable[[NDArray[np.int64]], Vectors]:
+    # Otherwise the import itself makes a device id and starts reporting to Microsoft.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -57,3 +59,12 @@ def test_a_folder_without_a_usable_model_is_refused():
         Path("model", file).write_text("cut short")
     with pytest.raises(InputError, match="can't be run"):
         find_encoder("model").load()
+
+
+def test_the_runtime_keeps_no_device_id_and_no_events_to_report(tmp_path):
+    folder = find_encoder(Settings().encoder).folder
+    script = f"from active_learning.encoders import find_encoder; find_encoder({folder!r}).load()"
+    subprocess.run(
+        [sys.executable, "-c", script], env={"HOME": str(tmp_path)}, cwd=Path(__file__).parents[2], check=True
+    )
+    assert not list(tmp_path.rglob("*onnxruntime*"))
