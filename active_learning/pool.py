@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from active_learning.calibration import Probabilities
 from active_learning.classifier import Classifier, fit
 from active_learning.examples import Examples
-from active_learning.features import Features, Vectors, unpack
+from active_learning.features import Features, Packed, Vectors, unpack
 from active_learning.items import Items, ItemsInMemory
 from active_learning.lanes import Lane, lane_of
 from active_learning.selection import Contents, cover, select, shortlist
@@ -20,7 +21,8 @@ STRUCTURE_SAMPLE = 4000
 """So many items show the learner what the pool is like."""
 MOST_CANDIDATES = 20_000
 MOST_KNOWN = 4000
-_SCORING_STEP = 4096
+_STRUCTURE_BYTES = 64_000_000  # an item can hold a long text
+_STEP = 500
 _SHARE_OF_FIRST = 0.25  # they are seldom what this model needs, and whole batches of them set it back
 _YOUNG_BELOW = 50
 _YOUNG_RETRAIN_EVERY = 5
@@ -71,7 +73,12 @@ class Pool:
         contents = np.array(self.items.some(2 * STRUCTURE_SAMPLE), dtype=np.int64)
         # Not even the texts of the audit lane shape the model.
         sample = filter(self.may_teach, contents[_sample(contents, 2 * STRUCTURE_SAMPLE, 0)].tolist())
-        return self.features(list(sample)[:STRUCTURE_SAMPLE])
+        items: list[Packed] = []
+        while len(items) < STRUCTURE_SAMPLE and sum(map(len, items)) < _STRUCTURE_BYTES:
+            if not (more := self.items.fetch(islice(sample, _STEP))):
+                break
+            items += more
+        return unpack(items) if items else self.features(())
 
     def train(self, examples: Examples, weak: Examples | None = None) -> Classifier:
         return fit(self.names, examples, pool=self.structure(), weak=weak)
@@ -103,11 +110,11 @@ class Pool:
             places = _sample(candidates, max(size, most_scored), seed)
             doubts = self._uncertainty(classifier, candidates[places].tolist())
             few = shortlist(doubts, size, rng)
-            vectors = classifier.directions(self.features(candidates[places[few]].tolist()))
+            vectors = self._in_steps(classifier.directions, candidates[places[few]].tolist())
             if not vectors.shape[1]:
                 return places[np.argsort(-doubts, kind="stable")[:size]]
             near = self.items.among(filter(self.may_teach, seen[_sample(seen, MOST_KNOWN, 0)].tolist()))
-            return places[few[cover(doubts[few], vectors, classifier.directions(self.features(near)), size)]]
+            return places[few[cover(doubts[few], vectors, self._in_steps(classifier.directions, list(near)), size)]]
 
         def best_with_first(candidates: Contents, size: int) -> NDArray[np.intp]:
             wanted = np.flatnonzero(np.isin(candidates, list(first)))
@@ -138,8 +145,8 @@ class Pool:
     def _in_steps(
         self, judge: Callable[[Features], NDArray[np.float32]], contents: Sequence[int]
     ) -> NDArray[np.float32]:
-        starts = range(0, max(len(contents), 1), _SCORING_STEP)
-        return np.concatenate([judge(self.features(contents[start : start + _SCORING_STEP])) for start in starts])
+        starts = range(0, max(len(contents), 1), _STEP)
+        return np.concatenate([judge(self.features(contents[start : start + _STEP])) for start in starts])
 
     def may_teach(self, content: int) -> bool:
         return lane_of(content, audit_share=self._audit_share, random_share=0) is not Lane.AUDIT

@@ -8,6 +8,8 @@ from sqlalchemy import Engine
 
 from backend.choices import load_choices
 from backend.editing.rates import EditRate
+from backend.learning.finding import find_question
+from backend.learning.question import Question
 from backend.oversight.anchoring import Anchoring
 from backend.oversight.canaries import pause_reason
 from backend.oversight.review import AnnotatorStatus, advice, review
@@ -91,14 +93,15 @@ def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now:
     facts = model_facts(engine, project_id)
     mirror = Mirror(engine, project, None, settings)
     team = observe_team(engine, project_id, now=now, active_seconds=settings.active_minutes * 60)
-    people = review(engine, project_id, report)
+    people, choices = review(engine, project_id, report), load_choices(engine, project, settings)
+    question, _ = find_question(project.label_config or "", choices.unclear_label, state.means)
     return Status(
         project=project_id,
         title=project.title,
         connected=state.connected,
         synced_at=_moment(state.synced_at) if state.synced_at else None,
         problems=[*service_problems(stored, now), *project_problems(state)],
-        progress=_progress(mirror, state),
+        progress=_progress(mirror, state, question) if state.connected else [],
         next_step=report.next_step,
         model=ModelStatus(
             encoder=state.encoder, number=facts.number, labelled_tasks=facts.tasks, trained_at=_moment(facts.time)
@@ -110,7 +113,7 @@ def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now:
         advice=advice(people),
         annotators=people.annotators,
         anchoring=people.anchoring,
-        canaries=_canaries(mirror, team, load_choices(engine, project, settings).canary_rate, people.annotators),
+        canaries=_canaries(mirror, team, choices.canary_rate, people.annotators),
         agreement=report.summary,
         panel=report.url,
         panel_is_current=report.revision == stored.revision,
@@ -153,16 +156,18 @@ def service_problems(stored: StoredProject, now: float) -> list[str]:
     return failures
 
 
-def _progress(mirror: Mirror, state: ProjectState) -> list[str]:
+def _progress(mirror: Mirror, state: ProjectState, question: Question | None) -> list[str]:
     tally, stamps, lines = mirror.tally, mirror.stamps, []
     if not state.position.is_whole:
         lines.append(f"Reading tasks from Label Studio: {tally.tasks:,} so far.")
     if outdated := mirror.count(tasks.c.stamp < stamps.outdated):
         lines.append(f"Applying new settings: {tally.tasks - outdated:,} of {tally.tasks:,} tasks.")
+    if question and question.has_links and tally.with_content < tally.tasks:
+        lines.append(f"Fetching links: {tally.with_content:,} of {tally.tasks:,} tasks.")
     encoded = 0 if stamps.item_key is None else tally.by_item_key[stamps.item_key]
-    if encoded < tally.with_content:
+    if question and question.is_text and encoded < tally.with_content:
         lines.append(f"Encoding: {encoded:,} of {tally.with_content:,} tasks.")
-    return lines if state.connected else []
+    return lines
 
 
 def _queue(mirror: Mirror, team: Team) -> QueueStatus:

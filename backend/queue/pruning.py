@@ -1,7 +1,6 @@
 """Deleting the few prediction rows that nothing can need. docs/scale.md says why they are so few."""
 
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -10,7 +9,7 @@ from sqlalchemy import func, select
 from backend.queue.team import LOCK_SECONDS
 from backend.store.mirror import Mirror
 from backend.store.schema import sightings, tasks
-from ls_bridge.errors import NotFoundError
+from ls_bridge.errors import ServerError
 from ls_bridge.exposure import our_rows, result_ids
 from ls_bridge.records import Prediction, Task
 
@@ -57,9 +56,16 @@ class Pruner:
             return False
         if not self._left and now - self._listed_at > LOCK_SECONDS:
             self._left, self._listed_at = mirror.ids(~tasks.c.is_open, tasks.c.prediction_rows > 1), now
+        try:
+            return self._prune(now)
+        except ServerError:  # this is never worth a failed round
+            self._left = []
+            return False
+
+    def _prune(self, now: float) -> bool:
         deadline = time.monotonic() + _WRITING_SECONDS
         while self._left and time.monotonic() < deadline:
-            for task in mirror.find(tasks.c.id.in_(self._left[-_STEP:])):
+            for task in self._mirror.find(tasks.c.id.in_(self._left[-_STEP:])):
                 for row in spare_rows(task, now):
                     task = self._delete(task, row)
                     if time.monotonic() > deadline:
@@ -68,8 +74,7 @@ class Pruner:
         return bool(self._left)
 
     def _delete(self, task: Task, row: Prediction) -> Task:
-        with suppress(NotFoundError):
-            self._client.delete_prediction(row.id)
+        self._client.delete_prediction(row.id)
         kept = tuple(other for other in task.predictions if other.id != row.id)
         task = structs.replace(task, predictions=kept, total_predictions=len(kept))
         self._mirror.put([task], None)
