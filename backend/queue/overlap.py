@@ -19,7 +19,7 @@ from backend.store.calls import Reason, has_verdict, unmet_calls
 from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
 from backend.store.rows import AUDIT_ANSWERS, Role, answered_by
-from backend.store.schema import answers, calls, tasks
+from backend.store.schema import UNFILLED, answers, calls, tasks
 from backend.store.votes import OF_TASK
 from ls_bridge import exposure
 from ls_bridge.errors import NotFoundError
@@ -96,15 +96,13 @@ class Overlaps:
     def _writes(self, active: Collection[int], coming: Collection[int]) -> Iterator[Callable[[], None]]:
         # Submits that race with one another, or with the deletion of any project, leave a full task open for good.
         is_full = tasks.c.is_open & (tasks.c.answered_by > 0) & (tasks.c.answered_by >= tasks.c.overlap)
-        for task in self._mirror.find(is_full, limit=_MOST_MENDED):
+        for task in self._mirror.find(tasks.c.id.in_(self._mirror.ids(is_full)[:_MOST_MENDED])):
             yield partial(self._update, task, is_labeled=True)
 
         wants = self._wants(coming, active)
         room = _OPEN_FOR_EACH_PERSON * len(active)
-        was_raised = tasks.c.id.in_(self._changes.subjects(Setting.OVERLAP))
-        unfilled = self._mirror.find(was_raised, tasks.c.answered_by < tasks.c.overlap)
-        raised = self._changes.before(Setting.OVERLAP, [task.id for task in unfilled])
-        for task in unfilled:
+        raised = self._changes.before(Setting.OVERLAP, self._mirror.column(select(tasks.c.id).where(UNFILLED)))
+        for task in self._mirror.find(tasks.c.id.in_(raised)):
             want = wants.get(task.id)
             if not self._is_ours(task, raised.get(task.id)):
                 continue

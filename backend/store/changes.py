@@ -5,7 +5,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, Select, and_, delete, select
+from sqlalchemy import ColumnElement, Engine, and_, delete, select
 
 from backend.store.rows import in_steps
 from backend.store.schema import changes
@@ -47,9 +47,6 @@ class Changes:
                 for part in ([query] if subjects is None else parts)
                 for row in connection.execute(part)
             }
-
-    def subjects(self, setting: Setting) -> Select[int]:
-        return select(changes.c.subject).where(self._of(setting))
 
     def clear(self, setting: Setting, subject: int | None = None) -> None:
         query = delete(changes).where(self._of(setting))

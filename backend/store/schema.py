@@ -20,6 +20,8 @@ metadata = MetaData()
 
 NO_CONTENT, NO_ITEM = -2, -1
 """Values of `tasks.item_key`."""
+UNFILLED = text("answered_by < overlap AND overlap > 1 AND (is_touched OR score IS NOT NULL)")
+"""Tasks for several people that are queued or begun, and have a place left. A query must use these very words."""
 
 
 def _few(name: str, flag: str) -> Index:
@@ -63,7 +65,7 @@ tasks = Table(
     Index("tasks_by_answers", "project", "is_open", "answered_by", "overlap", "lane", "id"),
     Index("tasks_by_content", "project", "content", "is_touched", "score"),
     Index("tasks_by_draw", "project", "draw"),
-    Index("tasks_by_lane", "project", "lane", "is_touched", "answered_by", "content"),
+    Index("tasks_by_lane", "project", "lane", "is_touched", "answered_by", "content", "id"),
     Index("tasks_by_score", "project", "is_open", "score"),
     Index("tasks_by_stamp", "project", "stamp"),
     Index(
@@ -72,6 +74,7 @@ tasks = Table(
         *("is_open", "is_touched", "lane", "shows_canary", "score", "content", "id"),  # so that a sample reads no row
     ),
     Index("tasks_by_pilot", "project", "pilot"),
+    Index("tasks_unfilled", "project", "id", sqlite_where=UNFILLED, postgresql_where=UNFILLED),
     _few("tasks_with_canaries", "shows_canary"),
     _few("tasks_with_marks", "is_marked"),
 )

@@ -20,8 +20,8 @@ _VALUES = {
     **dict.fromkeys(("role", "annotator", "void_before"), 20),
 }
 """How many a column has. Any other picks out a row."""
-_INDEXES = """SELECT m.tbl_name, m.name, group_concat(i.name) FROM sqlite_master m, pragma_index_info(m.name) i
-WHERE m.type = 'index' GROUP BY m.name"""
+_INDEXES = """SELECT m.tbl_name, m.name, group_concat(i.name), m.sql LIKE '% WHERE %'
+FROM sqlite_master m, pragma_index_info(m.name) i WHERE m.type = 'index' GROUP BY m.name"""
 
 
 def then_set_statistics(upgrade: Callable[[], None]) -> Callable[[], None]:
@@ -35,8 +35,8 @@ def then_set_statistics(upgrade: Callable[[], None]) -> Callable[[], None]:
             return
         connection.exec_driver_sql("ANALYZE sqlite_master")  # makes the table of statistics
         connection.exec_driver_sql("DELETE FROM sqlite_stat1")
-        for table, index, columns in connection.exec_driver_sql(_INDEXES).all():
-            rows = _ROWS.get(table, _OTHER_ROWS)
+        for table, index, columns, is_partial in connection.exec_driver_sql(_INDEXES).all():
+            rows = _OTHER_ROWS if is_partial else _ROWS.get(table, _OTHER_ROWS)
             groups = accumulate((_VALUES.get(name, rows) for name in columns.split(",")), mul, initial=1)
             figures = " ".join(str(max(1, rows // number)) for number in groups)
             connection.exec_driver_sql("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", (table, index, figures))

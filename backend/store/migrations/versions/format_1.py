@@ -200,7 +200,9 @@ def upgrade() -> None:
     )
     op.create_index("tasks_by_content", "tasks", ["project", "content", "is_touched", "score"], unique=False)
     op.create_index("tasks_by_draw", "tasks", ["project", "draw"], unique=False)
-    op.create_index("tasks_by_lane", "tasks", ["project", "lane", "is_touched", "answered_by", "content"], unique=False)
+    op.create_index(
+        "tasks_by_lane", "tasks", ["project", "lane", "is_touched", "answered_by", "content", "id"], unique=False
+    )
     op.create_index("tasks_by_pilot", "tasks", ["project", "pilot"], unique=False)
     op.create_index("tasks_by_score", "tasks", ["project", "is_open", "score"], unique=False)
     op.create_index("tasks_by_stamp", "tasks", ["project", "stamp"], unique=False)
@@ -221,6 +223,14 @@ def upgrade() -> None:
             "id",
         ],
         unique=False,
+    )
+    op.create_index(
+        "tasks_unfilled",
+        "tasks",
+        ["project", "id"],
+        unique=False,
+        sqlite_where=sa.text("answered_by < overlap AND overlap > 1 AND (is_touched OR score IS NOT NULL)"),
+        postgresql_where=sa.text("answered_by < overlap AND overlap > 1 AND (is_touched OR score IS NOT NULL)"),
     )
     op.create_index(
         "tasks_with_canaries",
