@@ -18,7 +18,7 @@ from backend.queue.posting import add_row
 from backend.store.calls import Reason, has_verdict, unmet_calls
 from backend.store.changes import Changes, Setting
 from backend.store.mirror import Mirror
-from backend.store.rows import AUDIT_ANSWERS, Role, answered_by
+from backend.store.rows import AUDIT_ANSWERS, Role, answered_by, in_steps
 from backend.store.schema import UNFILLED, answers, calls, tasks
 from backend.store.votes import OF_TASK
 from ls_bridge import exposure
@@ -125,11 +125,8 @@ class Overlaps:
         lacking = (tasks.c.answered_by < AUDIT_ANSWERS) & ~has_verdict(self._project)
         lacking &= self._mirror.in_project & self._can_be_met(literal(AUDIT_ANSWERS), active)
         # Apart, each kind of audit task in play is found by an index.
-        in_play = (
-            tasks.c.is_touched,
-            tasks.c.is_open & tasks.c.score.between(0, scores.AHEAD_END),
-            tasks.c.id.in_(coming),
-        )
+        queued = self._mirror.ids(tasks.c.is_open, tasks.c.score.between(0, scores.AHEAD_END))
+        in_play = (tasks.c.is_touched, *map(tasks.c.id.in_, in_steps([*queued, *coming])))
         audit = select(tasks.c.id, tasks.c.answered_by).where(tasks.c.lane == Lane.AUDIT, lacking)
         can_be_met = (calls.c.reason == Reason.PILOT) | self._can_be_met(calls.c.answers, active)
         unmet = unmet_calls(self._project).add_columns(tasks.c.answered_by, can_be_met).order_by(calls.c.answers)

@@ -66,7 +66,7 @@ tasks = Table(
     Index("tasks_by_content", "project", "content", "is_touched", "score"),
     Index("tasks_by_draw", "project", "draw"),
     Index("tasks_by_lane", "project", "lane", "is_touched", "answered_by", "content", "id"),
-    Index("tasks_by_score", "project", "is_open", "score"),
+    Index("tasks_by_score", "project", "is_open", "score", "id"),
     Index("tasks_by_stamp", "project", "stamp"),
     Index(
         "tasks_to_learn",

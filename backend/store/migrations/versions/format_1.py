@@ -204,7 +204,7 @@ def upgrade() -> None:
         "tasks_by_lane", "tasks", ["project", "lane", "is_touched", "answered_by", "content", "id"], unique=False
     )
     op.create_index("tasks_by_pilot", "tasks", ["project", "pilot"], unique=False)
-    op.create_index("tasks_by_score", "tasks", ["project", "is_open", "score"], unique=False)
+    op.create_index("tasks_by_score", "tasks", ["project", "is_open", "score", "id"], unique=False)
     op.create_index("tasks_by_stamp", "tasks", ["project", "stamp"], unique=False)
     op.create_index(
         "tasks_to_learn",
