@@ -29,22 +29,49 @@ _MOST_FOR_CALIBRATION = 3000
 _POOL_FOR_CALIBRATION = 1000
 _SELECTION_POWER = 0.7
 _MOST_SELECTION_EFFECT = 1.7
+_NEIGHBOURS_UNTIL = 50  # examples for each label
+_MOST_AROUND = 3000
+_AROUND_FOR_A_NEIGHBOUR = 200
+_SAME_ITEM = 0.9999
+_NEIGHBOUR_STEP = 512
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """How a model sees items: from the middle of the pool, where likeness shows best.
+
+    Each is also drawn towards its nearest among the items `around`, if there are any. An answer then speaks for its
+    neighbourhood, which makes up for the names that images lack.
+    """
+
+    centre: Vectors
+    around: Vectors
+
+    def of(self, features: Features) -> Features:
+        seen = centred(features, self.centre)
+        if count := len(self.around) // _AROUND_FOR_A_NEIGHBOUR:
+            for start in range(0, len(seen), _NEIGHBOUR_STEP):
+                some = seen.vectors[start : start + _NEIGHBOUR_STEP]
+                close = some @ self.around.T
+                close[close > _SAME_ITEM] = -1
+                nearest = np.argpartition(close, -count, axis=1)[:, -count:]
+                some[:] = unit_length(some + self.around[nearest].mean(axis=1))
+        return seen
 
 
 @dataclass(frozen=True, slots=True)
 class Classifier:
     """Labels are known by their place in the config, so none shifts while it has no example."""
 
-    centre: Vectors
+    view: View
     ridge: Ridge
     sharpness: float
 
     def probabilities(self, features: Features) -> Probabilities:
-        return to_probabilities(self.ridge.predict(centred(features, self.centre)), self.sharpness)
+        return to_probabilities(self.ridge.predict(self.view.of(features)), self.sharpness)
 
     def directions(self, features: Features) -> Vectors:
-        """The items' vectors as seen from the middle of the pool, where likeness shows best."""
-        return centred(features, self.centre).vectors
+        return self.view.of(features).vectors
 
     def doubts(self, features: Features, measure: Measure) -> Uncertainty:
         return measure(self.probabilities(features))
@@ -73,7 +100,7 @@ def fit(
             is_new = np.array([vector.tobytes() not in learnt for vector in pool.vectors[:_POOL_FOR_CALIBRATION]])
             scores = ridge.predict(lesson.pool[:_POOL_FOR_CALIBRATION])
             sharpness *= _selection_effect(scores, is_new, unseen)
-    return Classifier(lesson.centre, ridge, sharpness)
+    return Classifier(lesson.view, ridge, sharpness)
 
 
 def held_out_probabilities(names: Features, examples: Examples) -> Probabilities:
@@ -96,8 +123,9 @@ class _Lesson:
         self.known = np.flatnonzero(examples.targets.sum(axis=0) + self._named)
         """The labels that have a name or an example."""
         typical = pool or (weak.features if weak else names + examples.features)
-        self.centre = centre_of(typical)
-        self.pool = centred(pool, self.centre) if pool else None
+        centre, is_young = centre_of(typical), not self._named and len(examples) < _NEIGHBOURS_UNTIL * self._labels
+        self.view = View(centre, centred(typical[: _MOST_AROUND if pool and is_young else 0], centre).vectors)
+        self.pool = self.view.of(pool[: _POOL_FOR_CALIBRATION if len(self.view.around) else None]) if pool else None
         self._rows = self._rows_of(names, examples, _NOISE)
         self._mix = best_mix(*self._rows, given=self._named)
         self._weak = None
@@ -141,7 +169,7 @@ class _Lesson:
         targets = np.concatenate([np.eye(self._named, self._labels), examples.targets]) - 1 / self._labels
         noise = noise_of(examples.weights, least_noise)
         return (
-            centred(names + examples.features, self.centre),
+            self.view.of(names + examples.features),
             targets.astype(np.float32),
             np.append(np.full(self._named, _NAME_NOISE), noise).astype(np.float32),
         )

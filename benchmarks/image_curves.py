@@ -1,6 +1,6 @@
 """Learning curves on CIFAR-10 through the product's own learner and queue, beside random order.
 
-python -m benchmarks.image_curves DATA_FOLDER CACHE_FOLDER [--images 3000] [--seeds 10] [--labels cat,dog]
+python -m benchmarks.image_curves DATA_FOLDER CACHE_FOLDER [--images 4000] [--seeds 8] [--labels cat,dog]
 """
 
 import csv
@@ -25,6 +25,7 @@ from backend.means import Means
 
 ENCODER = "facebook/dinov2-small"
 MARKS = (10, 20, 30, 50, 100, 200, 400)
+QUEUE_UNTIL = 200
 
 
 def encoded(data: Path, cache: Path, size: int) -> tuple[Vectors, list[str]]:
@@ -68,13 +69,13 @@ def curve(vectors: Vectors, truth: NDArray[np.intp], seed: int, *, at_random: bo
     for mark in MARKS:
         if at_random:
             heads = train(order[:mark].tolist())
-        while not at_random and len(done) < mark:
+        while not at_random and len(done) < mark <= QUEUE_UNTIL:
             left = np.setdiff1d(order, done)
             about = contents[left].tolist(), drawn[left].tolist(), contents[done].tolist()
             size = retrain_after(len(done), 10)
             done += left[pool.most_useful(heads, *about, size=size, seed=int(rng.integers(2**32)))].tolist()
             heads = train(done)
-        if heads.of:
+        if heads.of and (at_random or mark <= QUEUE_UNTIL):
             shares = question.classifier(heads).probabilities(Features.of_vectors(vectors[test]))
             right = shares.argmax(axis=1) == truth[test]
             yield right.mean(), shares.max(axis=1).mean(), calibration_error(shares, truth[test])
@@ -82,7 +83,7 @@ def curve(vectors: Vectors, truth: NDArray[np.intp], seed: int, *, at_random: bo
             yield (np.nan,) * 3
 
 
-def main(data: Path, cache: Path, images: int = 3000, seeds: int = 10, labels: str = "") -> None:
+def main(data: Path, cache: Path, images: int = 4000, seeds: int = 8, labels: str = "") -> None:
     vectors, names = encoded(data, cache, images)
     rows = np.flatnonzero(np.isin(names, labels.split(",") if labels else names))
     truth = np.unique(np.array(names)[rows], return_inverse=True)[1]

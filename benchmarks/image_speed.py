@@ -74,7 +74,7 @@ def simulated_street(rng: np.random.Generator) -> tuple[Packed, tuple[Box, ...]]
 
 def main(data: Path, cache: Path) -> None:
     time_models(data)
-    vectors, names = encoded(data, cache, 5000)
+    vectors, names = encoded(data, cache, 4000)
     classes, truth = np.unique(names, return_inverse=True)
     choices, labels = ("".join(f'<{tag} value="{name}"/>' for name in classes) for tag in ("Choice", "Label"))
     question, _ = find_question(
