@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
+from active_learning.classifier import View
 from active_learning.features import Features, pack, unit_length, unpack
 from active_learning.heads import Heads
 from active_learning.pool import Pool
@@ -61,6 +62,12 @@ def test_a_rare_label_is_learnt_though_always_guessing_the_other_is_nearly_as_ac
     truth = [(int(flag),) for flag in is_rare]
     guesses = kind.suggest(learnt(kind, items, truth[:75]), unpack(items[75:]))
     assert [kind.read(guess.items) for guess in guesses] == truth[75:]
+
+
+def test_an_image_is_drawn_towards_its_neighbour_but_not_towards_itself():
+    around = np.array([[1, 0], [0.6, 0.8], *[[-1, 0]] * 198], dtype=np.float32)
+    seen = View(np.zeros(2, dtype=np.float32), around).of(Features.of_vectors(around[:1]))
+    assert seen.vectors[0] == pytest.approx(np.array([2, 1]) / 5**0.5)
 
 
 @pytest.fixture
