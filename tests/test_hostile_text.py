@@ -67,6 +67,12 @@ def test_reports_on_an_export(labelproof):
     check_spreadsheet(Path("labels.csv").read_text() + Path("confusions.csv").read_text(), "one", "ana")
 
 
+def test_a_refusal_that_quotes_a_file(labelproof):
+    Path("scans.json").write_text(json.dumps({hostile("scan"): {"width": 0, "height": 0, "annotators": {}}}))
+    ran = labelproof("agree", "scans.json")
+    assert (ran.status, "=scan" in ran.err, re.search("[\x1b\x9b]", ran.err)) == (2, True, None)
+
+
 def test_the_dashboard_and_the_commands_on_a_project(labelproof, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELPROOF_ENCODER", "ngrams")
     one, two, name = (hostile(word, escape="") for word in ("one", "two", "q"))  # XML can't hold an escape

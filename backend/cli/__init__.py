@@ -27,6 +27,7 @@ from backend.cli import (
     simulate,
     status,
 )
+from backend.cli.terminal import plain
 from ls_bridge.errors import LabelproofError
 
 app = typer.Typer(
@@ -75,7 +76,7 @@ def main() -> None:
     try:
         app()
     except LabelproofError as error:
-        print(error, file=sys.stderr)
+        print(*map(plain, str(error).split("\n")), sep="\n", file=sys.stderr)  # it may quote a file or a server
         sys.exit(2)
     except Exception as error:
         from backend.logs import cause_of
