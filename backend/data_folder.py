@@ -43,6 +43,7 @@ class DataFolder:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.database_url:
                 self.database.touch(mode=0o600)  # the folder may be older, and open to others
+                self.database.chmod(0o600)  # as may be a copy that was restored from a backup
         except OSError as error:
             raise InputError(f"The data folder {self.path} can't be used: {error.strerror}.") from error
         return self
@@ -79,6 +80,7 @@ class DataFolder:
         file = self.path / name
         with self.local_lock(name):
             file.touch(mode=0o600)
+            file.chmod(0o600)
             written = file.read_text().strip()
             value = written or make()
             if self.database_url:

@@ -107,6 +107,8 @@ def test_in_a_folder_open_to_others_each_file_with_a_secret_or_a_text_is_closed(
     usual = os.umask(0)
     try:
         (tmp_path / "data").mkdir()
+        (tmp_path / "data" / "labelproof.db").touch()
+        (tmp_path / "data" / "password").write_text("restored")
         whole, replies = Whole(tmp_path / "data"), LlmCache(tmp_path / "data", cap=1)
         replies.keep(b"key", None)
         assert whole.web.post("/predict", json=PREDICT, auth=whole.backend_login).status_code == 200
