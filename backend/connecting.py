@@ -59,8 +59,8 @@ def disconnect(client: Client, engine: Engine, project: Project, settings: Proje
     The caller holds the project's lock. After a failure, run it again.
     """
     changes = Changes(engine, project.uid)
-    state = load_project(engine, project.id).state
-    question, _ = find_question(project.label_config or "")
+    state, choices = load_project(engine, project.id).state, load_choices(engine, project, settings)
+    question, _ = find_question(project.label_config or "", choices.unclear_label, state.means)
     mirror = Mirror(engine, project, question, settings, state.reviewers.values())
     # Of a project that is still being read, only the changes are needed.
     position = sync(client, project.id, mirror, state.position, seconds=math.inf if state.position.is_whole else 5)
@@ -73,7 +73,7 @@ def disconnect(client: Client, engine: Engine, project: Project, settings: Proje
     save_state(engine, project.id, state)
     remove_tabs(client, project.id, changes)
     try:
-        Columns(client, mirror).keep(marks(mirror) if load_choices(engine, project, settings).columns else {}, math.inf)
+        Columns(client, mirror).keep(marks(mirror) if choices.columns else {}, math.inf)
     except ServerError as error:
         if error.status is None or mirror.count(tasks.c.is_marked):  # or else this server has never merged one
             raise

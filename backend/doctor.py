@@ -1,6 +1,7 @@
 """Testing both directions between Label Studio and the backend, without changing either."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import urlsplit
@@ -11,18 +12,20 @@ from agreement.wording import listed
 from backend.adoption import our_connection, our_webhooks
 from backend.data_folder import DataFolder
 from backend.learning.finding import find_question
+from backend.means import UPSTREAM, Means
 from backend.settings import Settings
-from backend.store.database import open_store
+from backend.store.database import open_existing_store, open_store
+from backend.store.projects import load_project
 from backend.web.access import LOGIN_NAME, PROBE_PATH, PROBE_REACHED, access_for, is_loopback
 from ls_bridge.client import Client
-from ls_bridge.errors import ServerError
+from ls_bridge.errors import InputError, ServerError
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import Connection
 
 _RESTART = "in Label Studio's environment and restart it."
 _CONTAINER_REMEDY = (
     "Start the backend with `--host 0.0.0.0`, and give Label Studio an address that it can reach (--backend-url): "
-    "from Docker, the compose service's name, or host.docker.internal "
+    "from Docker, a network alias with a dot in it, such as labelproof.internal, or host.docker.internal "
     "(on Linux, with `--add-host host.docker.internal:host-gateway`)."
 )
 
@@ -63,7 +66,7 @@ def examine(client: Client, settings: Settings, project_id: int) -> Iterator[Fin
         yield Finding("Label Studio and token", False, str(error))
         return
     yield Finding("Label Studio and token", True, f'{client.url} shows us "{project.title}".')
-    question, notes = find_question(project.label_config or "")
+    question, notes = find_question(project.label_config or "", means=_means(settings, project_id))
     names = [f'"{kind.control.name}"' for kind in question.kinds] if question else []
     yield Finding(
         "Labelling config",
@@ -74,6 +77,15 @@ def examine(client: Client, settings: Settings, project_id: int) -> Iterator[Fin
     yield _connection(connection)
     if connection:
         yield examine_adoption(client, project_id, connection)
+
+
+def _means(settings: Settings, project_id: int) -> Means:
+    """As the worker last found them."""
+    with suppress(InputError):
+        state = load_project(open_existing_store(DataFolder.of(settings)), project_id).state
+        if state.connected:
+            return state.means
+    return Means(upstream=UPSTREAM if settings.of_project(project_id).upstream else "")
 
 
 def examine_route(client: Client, project_id: int, route: Route) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ class Means(Struct, frozen=True, kw_only=True):
     """Its name and revision, if it is ready and the project needs it. So for the detector."""
     detector: str = ""
     detector_classes: tuple[str, ...] = ()
-    lack: str = "the image models are not ready yet"
+    lack: str = "its model is fetched once the project is connected"
     """Why either is missing, as the end of a sentence."""
     upstream: str = ""
     """A name for the other backend that gives the suggestions, which does not give away its address."""

@@ -18,6 +18,7 @@ from backend import adoption
 from backend.aftercare import Aftercare
 from backend.choices import load_choices
 from backend.connecting import disconnect
+from backend.desk import Desk
 from backend.learning.finding import find_question
 from backend.learning.images import ImageModels
 from backend.learning.question import Question
@@ -93,14 +94,13 @@ class Rounds:
     def park(self) -> None:
         """Stop ranking, since nobody will refill the queue until the next start."""
         with self._place.folder.project_lock(self._id):
-            self._stop_suggesting()
+            self.close()
             self._state = load_project(self._place.engine, self._id).state
             self._update(stopped=True)
             save_state(self._place.engine, self._id, self._state)
             self._stop_ranking()
             save_state(self._place.engine, self._id, self._state)
-            if self._mirror:
-                withdraw_canaries(self._place.client, self._mirror)
+            withdraw_canaries(self._place.client, Desk.open(self._place.engine, self._place.settings, self._id).mirror)
 
     def _round(self, *, check: bool, retrain: bool) -> bool:
         if check or not self._state.connected or time.monotonic() - self._checked_at > _CHECK_EVERY:
@@ -108,7 +108,7 @@ class Rounds:
         project = self._state.project
         if project is None or not self._state.connected:
             self._mirror = None
-            self._stop_suggesting()
+            self.close()
             return False
         choices = load_choices(self._place.engine, project, self._settings)
         self._update(means=self._means(project))
@@ -157,7 +157,8 @@ class Rounds:
             return self._place.source.name
         return UPSTREAM if question.upstream else " and ".join(key.partition("@")[0] for key in question.image_models)
 
-    def _stop_suggesting(self) -> None:
+    def close(self) -> None:
+        """Stop the work in the background. A later round starts it again."""
         if self._suggester:
             self._suggester.close()
         self._suggester = None
@@ -229,7 +230,7 @@ class Rounds:
         basis = question.basis("") if question else None
         under = repr((project.label_config, basis, self._settings.audit_share, self._settings.random_share, reviewers))
         if self._mirror is None or self._aftercare is None or under != self._state.derived_under:
-            self._stop_suggesting()
+            self.close()
             self._mirror = Mirror(self._place.engine, project, question, self._settings, reviewers)
             self._aftercare = Aftercare(self._place.client, self._mirror)
         if under != self._state.derived_under:

@@ -23,7 +23,6 @@ from backend.fallback import Fallback
 from backend.jobs import Job, Jobs, Wish
 from backend.logs import start_logging
 from backend.orders import Orders
-from backend.oversight.canaries import withdraw_canaries
 from backend.reporting import is_report_due, post_report
 from backend.rounds import Rounds
 from backend.spare_encoding import encode_a_shard
@@ -92,14 +91,10 @@ class Worker:
         self._stop.set()
 
     def _park(self) -> None:
-        place = self._place
-        for stored in load_projects(place.engine):
+        for stored in load_projects(self._place.engine):
             if stored.state.connected:
                 try:
                     self._rounds_of(stored.id).park()
-                    # Rounds that are new to a project have no mirror to find its canaries in.
-                    with place.folder.project_lock(stored.id):
-                        withdraw_canaries(place.client, Desk.open(place.engine, place.settings, stored.id).mirror)
                 except LabelproofError as error:
                     log.warning("Project %d could not be switched to uniform sampling: %s", stored.id, error)
 
@@ -195,7 +190,7 @@ class Worker:
 
     def _drop_caches(self, project_id: int) -> None:
         if rounds := self._rounds.pop(project_id, None):
-            rounds._stop_suggesting()
+            rounds.close()
 
     def _rounds_of(self, project_id: int) -> Rounds:
         return self._rounds.setdefault(project_id, Rounds(self._place, project_id))
