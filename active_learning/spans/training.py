@@ -23,6 +23,7 @@ _DELETING = 0.5
 """The cost of a needless span, where drawing one costs 1."""
 _LEAST_SAVING = 3
 _LEAST_SHOWN = 0.1
+_ERRORS_UP = 2  # too low a chance would expect edits of careful people, and flag them
 
 
 class Fitted(NamedTuple):
@@ -55,7 +56,7 @@ def fit_tagger(answers: Sequence[Marked], labels: list[tuple[str, ...]], usage: 
                 for tags, answer in shown
                 if bool(tags.spans) == has_spans
             ],
-            errors_up=float(has_spans),  # too low a chance would expect edits of careful people, and flag them
+            errors_up=_ERRORS_UP * has_spans,
         )
         for has_spans in (False, True)
     )
