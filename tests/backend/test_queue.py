@@ -162,8 +162,13 @@ def test_an_open_task_submits_after_a_retrain_and_is_judged_by_what_it_showed(cl
         contrarian.submit({"id": task.id, "predictions": []}, other)
     backend.wait_until(project, lambda status: status.model.labelled_tasks >= 4)
 
+    asked_at = []
+
     def is_suggested_anew():
-        lead.post(f"/api/ml/{client.connections(project.id)[0].id}/train")
+        # Each new model's head is posted first, so on a slow server ceaseless retraining would leave no time to renew.
+        if not asked_at or time.monotonic() - asked_at[-1] > 10 * len(asked_at):
+            asked_at.append(time.monotonic())
+            lead.post(f"/api/ml/{client.connections(project.id)[0].id}/train")
         [task] = [task for task in read_tasks(client, project) if task.id == held["id"]]
         return our_rows(task)[-1].items[0]["value"]["choices"] == [other]
 
