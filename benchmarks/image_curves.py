@@ -1,6 +1,6 @@
 """Learning curves on CIFAR-10 through the product's own learner and queue, beside random order.
 
-python -m benchmarks.image_curves DATA_FOLDER CACHE_FOLDER [--images 4000] [--seeds 8] [--labels cat,dog]
+python -m benchmarks.image_curves DATA_FOLDER CACHE_FOLDER [--images 4000] [--seeds 24] [--labels cat,dog]
 """
 
 import csv
@@ -83,7 +83,7 @@ def curve(vectors: Vectors, truth: NDArray[np.intp], seed: int, *, at_random: bo
             yield (np.nan,) * 3
 
 
-def main(data: Path, cache: Path, images: int = 4000, seeds: int = 8, labels: str = "") -> None:
+def main(data: Path, cache: Path, images: int = 4000, seeds: int = 24, labels: str = "") -> None:
     vectors, names = encoded(data, cache, images)
     rows = np.flatnonzero(np.isin(names, labels.split(",") if labels else names))
     truth = np.unique(np.array(names)[rows], return_inverse=True)[1]

@@ -110,8 +110,12 @@ def test_images_are_classified(client, lead, backend, lead_page, tmp_path):
 
 
 def green_outline(page):
-    """Where pure green lies on the canvas, in fractions of its sides."""
-    pixels = np.asarray(Image.open(BytesIO(page.locator(".konvajs-content").first.screenshot())).convert("RGB"))
+    """Where pure green lies on the canvas, in fractions of its sides. The editor takes a moment to lay it out."""
+    canvas = page.evaluate("document.querySelector('.konvajs-content')?.getBoundingClientRect().toJSON()")
+    if not canvas:
+        return None
+    edges = [round(canvas[side]) for side in ("left", "top", "right", "bottom")]
+    pixels = np.asarray(Image.open(BytesIO(page.screenshot())).convert("RGB").crop(edges))
     down, across = np.nonzero((pixels[..., 1] > 170) & (pixels[..., [0, 2]] < 90).all(axis=2))
     height, width, _ = pixels.shape
     return len(down) and (across.min() / width, down.min() / height, across.max() / width, down.max() / height)
@@ -141,7 +145,7 @@ def test_boxes_are_drawn_in_place_and_a_deleted_one_stays_away(client, lead, bac
     backend.wait_until(studio.project, lambda status: "damaged or cut short" in str(status.problems))
 
     studio.open("upright.jpg")
-    assert wait_for(lambda: green_outline(page)) == pytest.approx(PORTRAIT, abs=0.04)
+    wait_for(lambda: green_outline(page) == pytest.approx(PORTRAIT, abs=0.04))
     page.screenshot(path=tmp_path / "boxes.png")
     page.locator(".lsf-outliner-item").get_by_text("Neckwear").click()
     page.keyboard.press("Backspace")
@@ -155,7 +159,7 @@ def test_boxes_are_drawn_in_place_and_a_deleted_one_stays_away(client, lead, bac
     studio.retrain(1)
     wait_for(lambda: labels()["turned.jpg"] == ["Pedestrians"])
     studio.open("turned.jpg")
-    assert wait_for(lambda: green_outline(page)) == pytest.approx(PORTRAIT, abs=0.04)
+    wait_for(lambda: green_outline(page) == pytest.approx(PORTRAIT, abs=0.04))
     page.screenshot(path=tmp_path / "turned.png")
     studio.submit()
     assert studio.edit_rate(2) == 0.5
