@@ -15,17 +15,18 @@ from active_learning.heads.relayed import Relayed
 from backend.kinds.base import Guess, Lesson
 from backend.kinds.regions import Drawing
 from backend.oversight.wrong_regions import plant_fault
-from backend.upstream.checking import Checked, is_sound
+from backend.upstream.checking import Checked, check, is_sound
 from ls_bridge.config import LabellingConfig
 from ls_bridge.records import ResultItem
-from ls_bridge.results import chosen_label
+from ls_bridge.results import chosen_label, keyed
 
 _UNKNOWN_CHANCE = 0.9  # high, since a low one would expect edits that careful people have no cause to make
 
 
 def as_item(prediction: Checked) -> Packed:
+    """Many backends make up ids at random, and new ones are no new suggestion."""
     score = _UNKNOWN_CHANCE if prediction.score is None else prediction.score
-    return pack(np.array([score], dtype=np.float32), detail=msgspec.json.encode(prediction.items))
+    return pack(np.array([score], dtype=np.float32), detail=msgspec.json.encode(keyed(prediction.items, "r")))
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,18 @@ class Relaying(Drawing):
 
     def suggest(self, head: Head, features: Features) -> list[Guess]:
         chances = (score if 0 <= score <= 1 else _UNKNOWN_CHANCE for score in features.vectors[:, 0].tolist())
+        controls = {control.name: control for control in self.config.controls}
+        # Checked again, since the config may have changed.
+        results = (check({"result": msgspec.json.decode(detail)}, controls).items for detail in features.details)
         return [
-            Guess(msgspec.json.decode(detail), chance, {}, partial(self._spoilt, detail, chance))
-            for detail, chance in zip(features.details, chances, strict=True)
+            Guess(items, chance, {}, partial(self._spoilt, items, chance))
+            for items, chance in zip(results, chances, strict=True)
         ]
 
-    def _spoilt(self, detail: bytes, chance: float) -> Guess | None:
+    def _spoilt(self, items: list[ResultItem], chance: float) -> Guess | None:
         if chance < NEARLY_SURE:
             return None
-        items, rng = msgspec.json.decode(detail), np.random.default_rng(crc32(detail))
+        rng = np.random.default_rng(crc32(msgspec.json.encode(items)))
         wrong = plant_fault(items, self.config, rng) or self._with_another_choice(items, rng)
         return Guess(wrong, 1 - chance, {}) if wrong else None
 

@@ -1,6 +1,5 @@
 """The part of a round that needs a model: fetch, encode, learn, and feed the queue."""
 
-from active_learning.lanes import Lane
 from backend.learning.images import ImageModels
 from backend.learning.learner import Learner
 from backend.learning.links import Links
@@ -10,7 +9,6 @@ from backend.queue.overlap import Overlaps
 from backend.queue.team import Team
 from backend.store.mirror import Mirror
 from backend.store.models import Model
-from backend.store.schema import tasks
 from backend.upstream.relay import Relay
 from backend.weak.tutors import Tutors
 from backend.workplace import Workplace
@@ -53,20 +51,18 @@ class Suggester:
         is_read = is_synced and not is_fetching
         is_voting = self._tutors.work(learner.pool, is_whole=is_read, seconds=patience)
         self._is_first, self._is_busy = False, is_voting or is_asking or self._has_backlog or not is_read
-        self._is_complete = is_read and not self._has_backlog and (relay is None or not self._lacks_answers())
-        retrain = retrain or bool(relay and relay.has_changed)
+        self._is_complete = is_read and not self._has_backlog and (relay is None or relay.has_seen_all)
         model = learner.current_model(retrain=retrain)
-        if retrain or self._tutors.edition != edition or (links and links.has_mended):
+        if retrain or self._tutors.edition != edition or (links and links.has_mended) or (relay and relay.has_changed):
             self._feeder.refresh_soon()
         return model
 
     def feed(self, model: Model, team: Team, overlaps: Overlaps, canary_rate: float) -> bool:
         """Tell whether more rows are wanted and can be made."""
+        before = self._mirror.stamps.latest
         wants_rows = self._feeder.feed(model, team, overlaps, canary_rate=canary_rate, is_complete=self._is_complete)
-        if wants_rows and self._relay and not self._is_complete:
-            ready = (tasks.c.score.is_(None), tasks.c.lane != Lane.AUDIT, self._learner.has_vector)
-            return bool(self._mirror.find(tasks.c.is_open, ~tasks.c.is_touched, *ready, limit=1))
-        return wants_rows
+        # Rows may be wanted for tasks that an upstream backend will not be asked about.
+        return wants_rows and (self._is_complete or self._mirror.stamps.latest != before)
 
     def catch_up(self, team: Team) -> bool:
         """Encode more of the backlog, and tell whether work is left."""
@@ -78,8 +74,5 @@ class Suggester:
         self._tutors.close()
         if self._links:
             self._links.close()
-
-    def _lacks_answers(self) -> bool:
-        """Whether the upstream backend has yet to see a task that is waiting."""
-        waiting = (tasks.c.is_open, ~tasks.c.is_touched, tasks.c.content.is_not(None))
-        return bool(self._mirror.find(*waiting, ~self._learner.has_vector, limit=1))
+        if self._relay:
+            self._relay.close()

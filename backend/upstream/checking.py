@@ -35,7 +35,8 @@ def check(prediction: Any, controls: Mapping[str, Control]) -> Checked:
     if not (isinstance(prediction, dict) and isinstance(result := prediction.get("result") or [], list)):
         return Checked([], None, "is not a prediction with a list as its `result`")
     try:
-        msgspec.json.encode(result)
+        if rb"\u0000" in msgspec.json.encode(result):  # Label Studio on PostgreSQL could not store the row
+            return Checked([], None, "holds a NUL character")
     except ValueError:
         return Checked([], None, "holds text that is not valid Unicode")
     items, dropped, fault = [], set[str](), None

@@ -25,17 +25,27 @@ class UpstreamError(LabelproofError):
 
 
 class UnreachableError(UpstreamError):
+    """The request never arrived."""
+
+
+class StatusError(UpstreamError):
+    pass
+
+
+class UnbatchedError(UpstreamError):
     pass
 
 
 @dataclass(frozen=True, repr=False)
 class Upstream:
     url: str
+    server: str = ""
+    """Label Studio's address, for a backend that downloads uploads."""
     seconds: float = PATIENCE
 
-    def setup(self, project: Project, server: str) -> str:
+    def setup(self, project: Project) -> str:
         """Gives the model's version. Some backends keep one model for all projects, so this comes before `predict`."""
-        body = {"project": project.uid, "schema": project.label_config, "hostname": server, "access_token": ""}
+        body = {"project": project.uid, "schema": project.label_config, "hostname": self.server, "access_token": ""}
         return str(self.post("setup", msgspec.json.encode(body)).get("model_version") or "")
 
     def predict(self, project: Project, page: Sequence[Task]) -> list[Any]:
@@ -52,7 +62,7 @@ class Upstream:
         if len(page) == 1:
             return results[:1] or [None]
         if len(results) != len(page):
-            raise UpstreamError("does not give one result for each task")
+            raise UnbatchedError("does not give one result for each task")
         return results
 
     def tell(self, action: str, project: Project, version: str, answer: tuple[Task, Annotation] | None = None) -> None:
@@ -77,7 +87,7 @@ class Upstream:
                 trust_env=False,
             ) as reply:
                 if not reply.is_success:
-                    raise UpstreamError(f"answers /{route} with HTTP status {reply.status_code}; see its own log")
+                    raise StatusError(f"answers /{route} with HTTP status {reply.status_code}; see its own log")
                 for piece in reply.iter_bytes():
                     received += piece
                     if len(received) > _MOST_BYTES:
@@ -88,8 +98,10 @@ class Upstream:
             found = json.loads(received, parse_constant=lambda _: None)
         except httpx.ReadTimeout as error:
             raise UpstreamError(f"takes over {self.seconds:g} seconds to answer /{route}") from error
-        except httpx.HTTPError as error:
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise UnreachableError("can't be reached. Check that it runs, and the setting `upstream`") from error
+        except httpx.HTTPError as error:  # the request may be what crashes it, so it must not be sent without end
+            raise UpstreamError(f"breaks off its answer to /{route}; see its own log") from error
         except (ValueError, RecursionError) as error:
             raise UpstreamError(f"answers /{route} with something that is not JSON") from error
         return found if isinstance(found, dict) else {}

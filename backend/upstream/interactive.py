@@ -18,6 +18,6 @@ class Interactive:
         if not self._places.acquire(blocking=False):
             raise UpstreamError("is busy")
         try:
-            return Upstream(url, _SECONDS).post("predict", request)
+            return Upstream(url, seconds=_SECONDS).post("predict", request)
         finally:
             self._places.release()

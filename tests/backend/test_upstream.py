@@ -18,6 +18,7 @@ from backend.settings import ProjectSettings
 from backend.store.projects import load_project, save_state
 from backend.upstream.asking import Asking
 from backend.upstream.checking import check
+from backend.upstream.choosing import Chooser
 from backend.upstream.client import Upstream
 from backend.upstream.telling import Telling
 from ls_bridge.config import parse_config
@@ -85,7 +86,7 @@ def asked_out(stored, upstream, earlier=None, **settings):
     own = structs.replace(desk.settings, **settings)
     learner = Learner(desk.mirror, desk.question, own, NgramEncoder(), "ngrams")
     asking, learner = earlier or (
-        Asking(desk.mirror, learner, Upstream(upstream.url), own, "http://ls.invalid"),
+        Asking(desk.mirror, learner, Upstream(upstream.url), Chooser(desk.mirror, learner, own)),
         learner,
     )
     while asking.work(60):
@@ -104,6 +105,7 @@ def asked_out(stored, upstream, earlier=None, **settings):
         ([*box("a", x=None), *box("b")], box("b"), "place can't be read"),
         ([*box("a", "Dog"), *box("b"), {"type": "relation", "from_id": "a", "to_id": "b"}], box("b"), '"Dog"'),
         ([choice("\ud83d")], [], "Unicode"),
+        ([choice("y") | {"meta": "a\0b"}], [], "NUL"),
         ("yes", [], "not a prediction"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -133,7 +135,8 @@ def test_the_lowest_scores_come_first_and_requests_follow_the_answers(stored, up
     contents = [reading.content for reading in readings]
     assert learner.most_useful(learner.current_model(), contents, [False] * 100, [], 5) == [0, 1, 2, 3, 4]
 
-    stored.put(stored.task([(1, "y")]), stored.task([(1, "No")]))
+    served, imported = ([stored.task([(1, "y")], lane=lane, suggested="y") for _ in "12"] for lane in ("random", None))
+    stored.put(*served, *imported)
     asked_out(stored, upstream, upstream_tasks=100)
     assert len(upstream.asked) == len(set(upstream.asked)) == 110
 
@@ -180,14 +183,13 @@ def test_events_wait_for_the_upstream_come_once_and_leave_out_what_must_not_teac
 
     telling = Telling(stored.desk.mirror, Upstream(upstream.url))
     telling.start_training()
-    wait_for(lambda: telling.work("1") or len(upstream.events) == 3)
+    wait_for(lambda: not telling.work("1"))
     told = [(event["action"], event.get("annotation", {}).get("task")) for event in upstream.events]
     assert told == [("ANNOTATION_CREATED", plain.id), ("ANNOTATION_CREATED", last.id), ("START_TRAINING", None)]
 
-    telling.work("1")
     restarted = Telling(stored.desk.mirror, Upstream(upstream.url))
     restarted.start_training()
-    wait_for(lambda: restarted.work("1") or len(upstream.events) > 3)
+    wait_for(lambda: not restarted.work("1"))
     assert upstream.events[3]["action"] == "START_TRAINING"
 
 
