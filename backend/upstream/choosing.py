@@ -73,7 +73,7 @@ class Chooser:
 
     @property
     def has_seen_all(self) -> bool:
-        return not self._ids(self._unseen(self._mirror.tally), limit=1)
+        return not self._ids(self._unseen(self._mirror.tally) & ~tasks.c.is_touched, limit=1)
 
     def choose(self) -> list[int]:
         """The most urgent first."""
@@ -140,7 +140,7 @@ class Chooser:
             return [task for task in self._ids(unseen, order=tasks.c.id, limit=most) if task not in failed][:room]
         share = max(self._settings.audit_share, 1 / MOST_IN_A_TURN)
         lanes = (
-            (share, self._ids(unseen & is_audit, order=tasks.c.content.desc(), limit=most)),
+            (share, self._ids(unseen & is_audit & ~tasks.c.is_touched, order=tasks.c.content.desc(), limit=most)),
             (1 - share, self._ids(unseen & ~is_audit, order=tasks.c.draw, limit=most)),
         )
         places = [
