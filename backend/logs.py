@@ -6,13 +6,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from backend.log_format import DiscreetFormatter
+
 log = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 60
 
 
 def start_logging(level: int = logging.INFO) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    handler = logging.StreamHandler()
+    handler.setFormatter(DiscreetFormatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("backend").setLevel(level)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     # On a full disk Huey would print several tracebacks a second. The worker tells of that itself.

@@ -132,7 +132,9 @@ class Tutors:
                 self._close_rules()
                 problem += " A saved rules file is read again; after a change to labelproof.toml, restart."
             if problem != self._problems.get(name):
-                log.warning("Project %d: %s", self._mirror.project.id, problem, exc_info=not is_foreseen)
+                # The reason may quote a task.
+                told = "Project %d: suggestions go on without the %s. `labelproof status` says why."
+                log.warning(told, self._mirror.project.id, name, exc_info=not is_foreseen)
             self._problems[name] = problem
             return False
 

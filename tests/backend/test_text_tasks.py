@@ -250,10 +250,11 @@ def test_a_command_retrains_with_the_machine_labels_that_the_worker_last_had(tmp
     assert topic_after_a_command(without_rules) != ["Delivery"]
 
 
-def test_a_broken_rule_is_a_sentence_until_its_file_is_mended(taught, tmp_path):
+def test_a_broken_rule_is_a_sentence_until_its_file_is_mended(taught, tmp_path, caplog):
     (file := tmp_path / "rules.py").write_text("def rule(text):\n    return 1 / 0\n")
     tutors, learner = tutored(taught, lambda tutors: tutors.problems, rules_file=str(file))
     assert "ZeroDivisionError" in tutors.problems[0]
+    assert ("on the text" in tutors.problems[0], "on the text" in caplog.text) == (True, False)
     assert learner.current_model().number == 1
     file.write_text("def rule(text):\n    return 'Refunds'\n")
     wait_for(lambda: not tutors.work(learner.pool, is_whole=True, seconds=1) and tutors.edition)
