@@ -49,7 +49,8 @@ class Desk:
     @property
     def server(self) -> str:
         """Label Studio's address, for links."""
-        return (self.stored.state.server or self.service.label_studio_url).rstrip("/")
+        public = self.service.label_studio_public_url
+        return (public or self.stored.state.server or self.service.label_studio_url).rstrip("/")
 
     def task_url(self, task_id: int) -> str:
         return f"{self.server}/projects/{self.project.id}/data?task={task_id}"

@@ -85,7 +85,7 @@ def _post_panel(client: Client, desk: Desk, shared: list[Task], sections: list[S
         report,
         revision=desk.stored.revision,
         time=time.time(),
-        url=published.url,
+        url=desk.server + published.url.removeprefix(client.url),
         summary=published.summary,
         pseudonyms=dict(published.pseudonyms),
         failure=None,

@@ -16,6 +16,7 @@ from ls_bridge.errors import InputError
 SETTINGS_FILE = Path("labelproof.toml")
 ENVIRONMENT = {
     "label_studio_url": "LABEL_STUDIO_URL",
+    "label_studio_public_url": "LABEL_STUDIO_PUBLIC_URL",
     "api_key": "LABEL_STUDIO_API_KEY",
     "data_dir": "LABELPROOF_DATA_DIR",
     "host": "LABELPROOF_HOST",
@@ -67,6 +68,7 @@ class ProjectSettings(Choices, frozen=True, kw_only=True, forbid_unknown_fields=
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     label_studio_url: str = "http://localhost:8080"
+    label_studio_public_url: str = ""
     api_key: str = ""
     data_dir: str = field(default_factory=lambda: user_data_dir("labelproof"))
     database_url: str = ""
@@ -118,6 +120,8 @@ def load_settings(**flags: object) -> Settings:
     except msgspec.ValidationError as error:
         raise InputError(f"A setting in {SETTINGS_FILE}, the environment or a flag is wrong: {error}") from error
     _check_address("LABEL_STUDIO_URL", settings.label_studio_url)
+    if settings.label_studio_public_url:
+        _check_address("LABEL_STUDIO_PUBLIC_URL", settings.label_studio_public_url)
     if settings.backend_url:
         _check_address("The backend's address", settings.backend_url)
     if settings.llm_url:

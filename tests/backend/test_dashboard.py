@@ -102,3 +102,9 @@ def test_a_stamper_stands_first_with_evidence_and_links_and_names_stay_text(dash
     assert ["Flagged" in card for card in others] == [False, False]
     assert re.search(r"Figures from \d+ seconds? ago", page)
     assert "Flagged" in index
+
+
+def test_links_lead_to_the_address_that_browsers_can_reach(dashboard):
+    stored = dashboard.stored
+    stored.settings = structs.replace(stored.settings, label_studio_public_url="https://labels.example.com/")
+    assert stored.desk.server == "https://labels.example.com"
