@@ -20,7 +20,7 @@ def status(project: ProjectId, data_dir: DataDir = None, as_json: AsJson = False
     from backend.store.database import open_existing_store
 
     settings = load_settings(data_dir=data_dir)
-    engine = open_existing_store(DataFolder(settings.folder))
+    engine = open_existing_store(DataFolder.of(settings))
     found = read_status(engine, project, settings.of_project(project), time.time())
     if as_json:
         print_json(found)

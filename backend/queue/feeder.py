@@ -19,7 +19,7 @@ from backend.settings import ProjectSettings
 from backend.store import ledger
 from backend.store.mirror import Mirror
 from backend.store.models import Model
-from backend.store.rows import answered_by
+from backend.store.rows import answered_by, place_in_queue
 from backend.store.schema import tasks
 from ls_bridge.client import Client
 from ls_bridge.records import UNCERTAINTY_SAMPLING, ResultItem, Task
@@ -67,7 +67,7 @@ class Feeder:
             size = self._settings.retrain_every + max(_SPARE_HEAD, _turnover(team))
             self._head = self._unposted = self._planner.head(model, size, in_hand=len(team.active) if team.burst else 0)
             self._ranked_by, self._ranked_among = model.number, self._learner.encoded
-        self._unposted = self._post(self._untouched(self._unposted), model, writers, deadline + _WRITING_SECONDS / 2)
+        self._unposted = self._post(self._without_row(self._unposted), model, writers, deadline + _WRITING_SECONDS / 2)
         self._plant_canary(model, team, canary_rate)
         if self._unposted or is_opening:
             return True
@@ -81,7 +81,10 @@ class Feeder:
             self._refresh_at = _REFRESH_GROWTH * self._learner.answers_learnt + 1
         if self._outdated and not is_short:
             now, later = self._outdated[:step], self._outdated[step:]
+            # If posting fails midway, the list is made anew, without the rows that got through.
+            refresh_at, self._refresh_at, self._outdated = self._refresh_at, 0, []
             self._outdated = self._post(now, model, writers, deadline) + later
+            self._refresh_at = refresh_at
         elif wanted > 0 and time.monotonic() < deadline:
             self._post(
                 self._planner.reserve(model, min(wanted, step), is_complete=is_complete), model, writers, deadline
@@ -105,6 +108,12 @@ class Feeder:
         ids = tasks.c.id.in_([place.task for place in places])
         still = set(self._mirror.ids(ids, tasks.c.is_open, ~tasks.c.is_touched))
         return [place for place in places if place.task in still]
+
+    def _without_row(self, places: list[Place]) -> list[Place]:
+        """A round that failed may have posted some of its head, even the row whose request failed."""
+        ids = tasks.c.id.in_([place.task for place in places])
+        scores = {task.id: place_in_queue(task) for task in self._mirror.find(ids)}
+        return [place for place in self._untouched(places) if scores[place.task] != place.score]
 
     def _plant_canary(self, model: Model, team: Team, rate: float) -> None:
         if not rate or pause_reason(self._mirror, team):

@@ -5,6 +5,7 @@ import resource
 import signal
 import sqlite3
 from contextlib import ExitStack, closing
+from itertools import count
 
 import httpx
 import pytest
@@ -135,6 +136,25 @@ def test_a_killed_worker_is_followed_by_one_that_finishes_its_work(hand, moments
     for moment in moments:
         kill_at(moment, hand.settings, hand.project.id)
         hand.answer(1)
+    hand.check_sound()
+
+
+@pytest.mark.parametrize("is_stored", [False, True], ids=["down", "too slow"])
+def test_label_studio_fails_in_the_middle_of_posting(hand, proxy, is_stored):
+    calls = count(1)
+
+    def fail_the_third(environ, start_response):
+        if next(calls) != 3:
+            return proxy.forward(environ, start_response)
+        if is_stored:
+            list(proxy.forward(environ, lambda *_: None))
+        return Response("Gateway timeout", 504)(environ, start_response)
+
+    proxy.faults["/api/predictions/"] = fail_the_third
+    while not hand.round():
+        pass
+    assert "504" in hand.state.failure
+    hand.answer(1)
     hand.check_sound()
 
 

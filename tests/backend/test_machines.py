@@ -108,7 +108,7 @@ def test_the_work_goes_on_whichever_part_fails(own_server, tmp_path):
 
         turns = [turn for annotator in team for turn in annotator.turns]
         status = wait_for_guarantees(engine, client, project, turns, ledger)
-        assert status.team.suggestions > 0
+        assert webs[1].status_json(project)["team"]["suggestions"] == status.team.suggestions > 0
 
         check_the_disagreements_tab(client, lead, project, team)
         assert heir.stop() == 0
