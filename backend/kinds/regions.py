@@ -23,7 +23,8 @@ class Drawing(OfControl):
 
     @property
     def blank(self) -> ResultItem:
-        return result_item(self.control, {self.control.tag: []}, "")
+        # The editor drops an item about no object. Any other would end up, emptied, in the person's annotation.
+        return result_item(self.control, {self.control.tag: []}, "") | {"to_name": ""}
 
     def guess(self, items: list[ResultItem], chance: float, least_sure: float, data: Mapping[str, Any]) -> Guess:
         """`least_sure` is the chance that the weakest of the regions is right. `data` holds a tagged text."""

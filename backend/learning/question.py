@@ -123,7 +123,7 @@ class Question:
         kinds = {
             (kind.control.name, target): kind
             for kind in self.kinds
-            for target in (kind.control.to_name, *kind.control.to_name.split(","), kind.control.name)
+            for target in (kind.control.to_name, *kind.control.to_name.split(","), kind.control.name, "")
         }
         for item in (item for item in items if item.get("type") != "relation"):
             kind = kinds.get((str(item.get("from_name")), str(item.get("to_name"))))

@@ -32,6 +32,10 @@ def draw(page, label, words):
     page.mouse.up()
 
 
+def suggested(task):
+    return next((row.items for row in reversed(our_rows(task))), [])
+
+
 def test_spans_are_drawn_on_the_right_words_edited_and_learnt(lead_page, lead, ls_url, client, own_backend, tmp_path):
     page, project = lead_page, client.create_project("Names in notes (generated)", CONFIG)
     page.set_default_timeout(60_000)
@@ -51,25 +55,38 @@ def test_spans_are_drawn_on_the_right_words_edited_and_learnt(lead_page, lead, l
     def with_crate(text):
         return [*truth[text], item(text, text.index("crate"), text.index(" along"), "Parcel")]
 
+    def retrain():
+        lead.post(f"/api/ml/{client.connections(project.id)[0].id}/train").raise_for_status()
+
     def stored(task):
         return next(one for one in read_tasks(client, project) if one.id == task["id"])
 
     past = [{"data": {"text": text}, "annotations": [{"result": items}]} for text, items in notes(20, OPENING).items()]
-    client.import_tasks(project.id, [*past, *({"data": {"text": text}} for text in truth)])
+    client.import_tasks(project.id, [{"data": {"text": "nobody came today."}}])
     with own_backend(settings=SETTINGS) as backend:
         add_in_settings(client, project, backend)
-        backend.wait_until(project, lambda status: is_ranking(status) and status.queue.waiting == len(truth))
+        backend.wait_until(project, lambda status: is_ranking(status) and status.queue.waiting == 1)
         page.goto(f"{ls_url}/projects/{project.id}/data")
-        first = served_after(page.get_by_role("button", name="Label All Tasks").click)
+        early = served_after(page.get_by_role("button", name="Label All Tasks").click)
+        assert early["predictions"][-1]["result"]
+        expect(page.locator(".lsf-htx-richtext")).to_have_text("nobody came today.", timeout=60_000)
+        expect_drawn([])
+
+        client.import_tasks(project.id, [*past, *({"data": {"text": text}} for text in truth)])
+        backend.wait_until(project, lambda status: status.queue.waiting > len(truth) and status.model.labelled_tasks)
+        retrain()
+        wait_for(lambda: all(len(suggested(task)) == 2 for task in read_tasks(client, project)[-len(truth) :]))
+        first = served_after(submit)
+        assert stored(early).annotations[0].items == []
         expect_drawn(truth[first["data"]["text"]])
         draw(page, "Parcel", "crate")
         second = served_after(submit)
         assert spans(stored(first).annotations[0].items) == spans(with_crate(first["data"]["text"]))
         assert backend.wait_until(project, lambda status: status.team.suggestions == 1).team.edit_rate.value == 1
 
-        lead.post(f"/api/ml/{client.connections(project.id)[0].id}/train").raise_for_status()
+        retrain()
         right = with_crate(second["data"]["text"])
-        wait_for(lambda: len(our_rows(stored(second))[-1].items) == len(right))
+        wait_for(lambda: len(suggested(stored(second))) == len(right))
         assert served_after(page.reload)["id"] == second["id"]
         expect_drawn(right)
         page.screenshot(path=tmp_path / "spans.png")
