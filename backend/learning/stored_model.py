@@ -5,9 +5,10 @@ from functools import cached_property
 
 from active_learning.encoders import NGRAMS, Encoder, find_encoder
 from active_learning.features import unpack
-from active_learning.lanes import content_of
+from active_learning.lanes import content_of, exact_content
 from active_learning.text import describe
 from backend.desk import Desk
+from backend.learning.fields import as_bytes
 from backend.learning.finding import find_question
 from backend.learning.suggest import Proposal, propose
 from backend.store import models
@@ -15,6 +16,7 @@ from backend.store.snapshots import load_snapshot
 from backend.weak.kept import KeptLabels
 from backend.workflow.final_labels import FinalAnswer
 from ls_bridge.errors import InputError
+from ls_bridge.regions import has_place
 from ls_bridge.results import answer, keyed
 
 _STEP = 500
@@ -48,14 +50,20 @@ class StoredModel:
         self._desk, self._heads, self._key = desk, model.heads, desk.question.key(self._source.key)
         self.question, self.number, self.tasks = desk.question, model.number, facts.tasks
 
-    def predict(self, texts: Sequence[str], contents: Sequence[int] | None = None) -> Iterator[Proposal | None]:
-        """None for an empty text. With `contents`, a stored vector may stand in for one."""
-        known = list(map(content_of, texts)) if contents is None else contents
-        for start in range(0, len(texts), _STEP):
-            step, keys = texts[start : start + _STEP], known[start : start + _STEP]
+    def predict(
+        self, texts: Sequence[str], tagged: Sequence[str], contents: Sequence[int] | None = None
+    ) -> Iterator[Proposal | None]:
+        """None for an empty text. `tagged` is the part of each that gets spans, or else empty.
+
+        With `contents`, a stored vector may stand in for a text.
+        """
+        rows = [(text, as_bytes(part)) for text, part in zip(texts, tagged, strict=True)]
+        known = contents or [exact_content(part + as_bytes(text)) if part else content_of(text) for text, part in rows]
+        for start in range(0, len(rows), _STEP):
+            step, keys = rows[start : start + _STEP], known[start : start + _STEP]
             vectors = dict(models.load_vectors(self._desk.engine, self._desk.project.id, self._key, keys))
-            if new := {key: text for key, text in zip(keys, step, strict=True) if text and key not in vectors}:
-                vectors.update(zip(new, describe(self._encoder, list(new.values())), strict=True))
+            if new := {key: row for key, row in zip(keys, step, strict=True) if row[0] and key not in vectors}:
+                vectors.update(zip(new, describe(self._encoder, *zip(*new.values(), strict=True)), strict=True))
             found = propose(self.question, self._heads, unpack(list(vectors.values()))) if vectors else []
             yield from map(dict(zip(vectors, found, strict=True)).get, keys)
 
@@ -65,7 +73,9 @@ class StoredModel:
         for control in (kind.control for kind in self.question.kinds if kind.control.name in proposal.guesses):
             guess = proposal.guesses[control.name]
             items = [item for item in result if item["from_name"] == control.name and guess.items]
-            found[control.name] = FinalAnswer(answer(items, control) or frozenset[str](), items, round(guess.chance, 4))
+            regions = [item["value"] for item in items if has_place(item["value"])]
+            value = answer(items, control) or regions or frozenset[str]()
+            found[control.name] = FinalAnswer(value, items, round(guess.chance, 4))
         return found
 
     @cached_property

@@ -180,7 +180,9 @@ class DataSet:
             return {}
         readings = self._desk.mirror.read([one.ballot.task for one in page])
         read = [(one.ballot.task, reading) for one, reading in zip(page, readings, strict=True) if reading]
-        proposals = self.model.predict([one.text for _, one in read], [one.content for _, one in read])
+        proposals = self.model.predict(
+            [one.text for _, one in read], [one.tagged for _, one in read], [one.content for _, one in read]
+        )
         found = {}
         for (task, _), proposal in zip(read, proposals, strict=True):
             if proposal and (answers := self.model.answers(proposal, f"model-{task.id}-")):

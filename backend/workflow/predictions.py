@@ -9,7 +9,7 @@ from typing import Any
 from backend.desk import Desk
 from backend.files.formats import csv_bytes, distinct_names, json_lines_bytes, json_list_bytes
 from backend.files.texts import MACHINE, Item
-from backend.learning.fields import Field, Link
+from backend.learning.fields import Field, Form, Link
 from backend.learning.links import AT_ONCE, fetch_text
 from backend.learning.question import Question
 from backend.learning.stored_model import StoredModel
@@ -50,7 +50,8 @@ def prediction_bytes(model: StoredModel, items: Sequence[Item], kind: Format) ->
 
     A lone control's answer is named `label`; several go by their controls' names.
     """
-    guesses = (model.answers(one, "model") if one else {} for one in model.predict([item.text for item in items]))
+    proposals = model.predict([item.text for item in items], [_tagged(item, model.question) for item in items])
+    guesses = (model.answers(one, "model") if one else {} for one in proposals)
     rows = zip((item.data for item in items), guesses, strict=True)
     if kind == "json":
         return json_list_bytes(_task(data, answers) for data, answers in rows)
@@ -66,6 +67,15 @@ def prediction_bytes(model: StoredModel, items: Sequence[Item], kind: Format) ->
     fields = list(dict.fromkeys(key for item in items for key in item.data))
     header = [*distinct_names(fields, added, "data."), *added]
     return csv_bytes(header, ([*map(data.get, fields), *cells(answers)] for data, answers in rows))
+
+
+def _tagged(item: Item, question: Question) -> str:
+    """With the white space that reading took off, since offsets count it."""
+    for part, field in zip(item.parts, question.shown, strict=False):
+        if field.form is Form.TAGGED:
+            cells = (field.value(item.data), *item.data.values())
+            return next((cell for cell in cells if isinstance(cell, str) and cell.strip() == part), part)
+    return ""
 
 
 def _confidence(answers: _Answers) -> float:

@@ -22,7 +22,7 @@ from backend.store.projects import save_state
 from backend.store.votes import training_votes
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import Annotation, Prediction
-from tests.active_learning.commands import report, run
+from tests.active_learning.commands import report, run, write
 from tests.backend.span_notes import CONFIG, item, note, notes, spans
 from tests.backend.stored import START, StoredProject
 from tests.backend.test_dashboard import Dashboard
@@ -185,7 +185,7 @@ def test_a_canary_is_served_and_is_kept_out_of_training_unless_it_is_caught(proj
     assert (people[2], people[3]) == (0, 1)
 
 
-def test_status_dashboard_and_export(tmp_path):
+def test_status_dashboard_export_and_predict(tmp_path):
     dashboard, project = Dashboard(tmp_path / "labelproof"), Notes(tmp_path / "labelproof")
     project.answer_all(notes(20).items())
     [proposal] = project.proposals(NEW_TEXT)
@@ -196,3 +196,11 @@ def test_status_dashboard_and_export(tmp_path):
     run("export", "--project", 1, "--out", "out.json", "--model-labels")
     [guess] = json.loads(Path("out.json").read_bytes())[-1]["predictions"]
     assert (spans(guess["result"]), guess["score"]) == (spans(ITS_SPANS), round(proposal.confidence, 4))
+    run("export", "--project", 1, "--out", "out.jsonl", "--model-labels")
+    last = json.loads(Path("out.jsonl").read_bytes().splitlines()[-1])
+    assert last["answers"]["names"] == [one["value"] for one in ITS_SPANS]
+
+    write("new.json", json.dumps([{"text": NEW_TEXT}, {"text": "  " + NEW_TEXT}]))
+    rows = map(json.loads, run("predict", "new.json", "--project", 1, "--format", "jsonl").splitlines())
+    found = [[row["data"]["text"][span["start"] : span["end"]] for span in row["label"]] for row in rows]
+    assert found == [["Ada Byrne", "New York"]] * 2
