@@ -50,7 +50,7 @@ def opinions(names: Features, examples: Examples, tests: tuple[Features, Probabi
     own, _, rival = _sides(first, examples.targets.argmax(axis=1))
     trust = 1 / (1 + (rival / own / _ODDS_THAT_HALVE_TRUST) ** 2)
     second = held_out_probabilities(names, replace(examples, weights=(examples.weights * trust).astype(np.float32)))
-    features, probabilities = tests or (names[:0], second[:0])
+    features, probabilities = tests or (examples.features[:0], second[:0])
     return Opinions(np.concatenate([second, probabilities]), _likeness(names, examples, features))
 
 
@@ -85,7 +85,7 @@ def _likeness(names: Features, examples: Examples, tests: Features) -> NDArray[n
     centre = examples.features.vectors.mean(axis=0)
     vectors = unit_length(np.concatenate([examples.features.vectors, tests.vectors]) - centre)
     shares = np.pad(examples.targets * examples.weights[:, np.newaxis], ((0, len(tests)), (0, 0)))
-    sums = shares.T @ vectors + unit_length(names.vectors - centre)
+    sums = shares.T @ vectors + (unit_length(names.vectors - centre) if names.vectors.size else 0)
     along = vectors @ sums.T
     # Each example is taken out of the sums that it is part of.
     squares = (sums**2).sum(axis=1) - 2 * shares * along + shares**2

@@ -131,9 +131,9 @@ def _public_sections(desk: Desk, status: Status, overview: Overview) -> list[Sec
     paragraphs = [advice(team)]
     if len(trend) > 1:
         paragraphs.append("Each point of the chart covers equally many suggestions, up to the time under it (UTC).")
-    if status.model:
+    if status.model and desk.question and not desk.question.upstream:
         learnt = status.model.labelled_tasks
-        source = f"{learnt:,} labelled tasks" if learnt else "the names of the labels alone, so far"
+        source = f"{learnt:,} labelled tasks" if learnt else "no answers, so far"
         paragraphs.append(f"The model has learnt from {source}.")
     if status.anchoring.pull.value is not None:
         paragraphs.append(status.anchoring.sentence)

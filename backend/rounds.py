@@ -22,6 +22,7 @@ from backend.desk import Desk
 from backend.learning.finding import find_question
 from backend.learning.images import ImageModels
 from backend.learning.question import Question
+from backend.learning.suggest import still_learning
 from backend.learning.suggester import Suggester
 from backend.means import UPSTREAM, Means
 from backend.oversight.canaries import withdraw_canaries
@@ -139,7 +140,8 @@ class Rounds:
         suggester = self._suggester = self._suggester or Suggester(self._place, mirror, question, self._images)
         told = suggester.problems
         model = suggester.learn(is_synced=self._state.position.is_whole and not is_deriving, retrain=retrain)
-        self._update(notes=(*(note for note in self._state.notes if note not in told), *suggester.problems))
+        others = (note for note in self._state.notes if note not in told)
+        self._update(notes=(*others, *suggester.problems, *still_learning(question, model.heads)))
         wants_rows = is_serving and suggester.feed(model, team, overlaps, choices.canary_rate)
         if is_serving:
             self._steer(mirror, team, changes)

@@ -10,6 +10,7 @@ from backend.cli.export import FormatOption, check_out, format_of
 from backend.cli.options import DataDir, ProjectId
 from backend.cli.projects import open_project
 from backend.cli.terminal import plain
+from ls_bridge.errors import InputError
 
 
 def predict(
@@ -38,6 +39,8 @@ def predict(
     if out:
         check_out(out, desk, file)
     model = StoredModel(desk)
+    if not model.question.is_text:
+        raise InputError("`predict` reads texts. Import new images into the project, and run `export --model-labels`.")
     items, failed = as_shown(desk, model.question, read_items(file, model.question.fields, text_column))
     pieces = prediction_bytes(model, items, chosen)
     if out:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from backend.cli.options import AsJson, DataDir, ProjectId
 from backend.cli.terminal import plain, print_json
+from backend.means import UPSTREAM
 
 if TYPE_CHECKING:
     from agreement import Estimate
@@ -61,12 +62,13 @@ def _show(found: "Status") -> None:
 
 def _facts(found: "Status") -> list[tuple[str, str]]:
     queue, model = found.queue, found.model
+    learnt = f"Trained on {model.labelled_tasks:,} labelled tasks; encoder {model.encoder}" if model else "None"
     order = "Most useful first" if queue.ranking else "Not ranked at present"
     lasts = f", about {queue.reserve_minutes:.0f} minutes' work" if queue.reserve_minutes is not None else ""
     facts = [
         ("Next", found.next_step),
         ("Under way", " ".join(found.progress)),
-        ("Model", f"{model.encoder}, trained on {model.labelled_tasks:,} labelled tasks" if model else "None"),
+        ("Model", UPSTREAM.capitalize() if model and model.encoder == UPSTREAM else learnt),
         ("Queue", f"{order}. {queue.open:,} of {queue.tasks:,} tasks are open; {queue.waiting:,} are queued{lasts}."),
         ("Audit", f"{queue.audit_served:,} blind tasks answered, {queue.audit_complete:,} of them by two people."),
         ("Agreement", found.agreement),

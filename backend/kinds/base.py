@@ -65,10 +65,6 @@ class Kind(Protocol):
         """Texts that describe the options, for the encoder."""
 
     @property
-    def blank(self) -> ResultItem:
-        """An item that puts nothing on screen."""
-
-    @property
     def obstacle(self) -> str | None:
         """Why this control can get no suggestions after all, as the end of a sentence."""
 

@@ -27,11 +27,6 @@ class Boxing(Drawing):
         return tuple(choice for choice in self.control.choices if choice.label not in unclear)
 
     @property
-    def blank(self) -> ResultItem:
-        """The editor drops an item of an unknown control. An empty one of a known control ends up in the annotation."""
-        return result_item(self.control, {}, "") | {"from_name": "labelproof_blank"}
-
-    @property
     def obstacle(self) -> str | None:
         if not self.choices:
             return "the labelling config lists no labels for it"

@@ -37,10 +37,6 @@ class _Picking(OfControl, ABC):
     @abstractmethod
     def _value(self, places: Sequence[int]) -> Value: ...
 
-    @property
-    def blank(self) -> ResultItem:
-        return result_item(self.control, self._value([]), "")
-
     def suggest(self, head: Head, features: Features) -> list[Guess]:
         fitted, labels = head.fitted, [self.labels[place] for place in head.places]
         assert isinstance(fitted, OneOf | AnyOf | OnScale)

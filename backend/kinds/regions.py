@@ -11,7 +11,6 @@ from backend.kinds.base import Guess, OfControl
 from backend.oversight.wrong_regions import plant_fault
 from ls_bridge.config import LabellingConfig
 from ls_bridge.records import ResultItem
-from ls_bridge.results import result_item
 
 _SURE_OF_REGIONS = 0.9
 
@@ -20,11 +19,6 @@ class Drawing(OfControl):
     @property
     def names(self) -> list[str]:
         return []
-
-    @property
-    def blank(self) -> ResultItem:
-        # The editor drops an item about no object. Any other would end up, emptied, in the person's annotation.
-        return result_item(self.control, {self.control.tag: []}, "") | {"to_name": ""}
 
     def guess(self, items: list[ResultItem], chance: float, least_sure: float, data: Mapping[str, Any]) -> Guess:
         """`least_sure` is the chance that the weakest of the regions is right. `data` holds a tagged text."""

@@ -50,7 +50,7 @@ class Tagging(Drawing):
     def read(self, items: Sequence[ResultItem]) -> tuple[Drawn, ...] | None:
         """Spans that can't be read are left out, but an answer with only those doesn't say that there are none."""
         values = (item.get("value") for item in items if item.get("from_name") == self.control.name)
-        spans = [self._drawn(value) for value in values if value and value != self.blank["value"]]
+        spans = [self._drawn(value) for value in values if value]
         return tuple(sorted(set(filter(None, spans)))) if any(spans) or not spans else None
 
     def learn(self, lesson: Lesson) -> Head | None:

@@ -21,7 +21,7 @@ from backend.settings import ProjectSettings
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.exposure import our_rows, served_blind
 from ls_bridge.records import ResultItem, Task
-from ls_bridge.results import is_visible, shown_text
+from ls_bridge.results import is_visible, result_item, shown_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +73,11 @@ class Question:
 
     @property
     def blank(self) -> list[ResultItem]:
-        """A result that puts nothing on screen. An empty one would mark its task as an audit task."""
-        return [self.kinds[0].blank | {"id": "blank"}]
+        """A result that puts nothing on screen. An empty one would mark its task as an audit task.
+
+        The editor drops an item about no object. Any other would end up, emptied, in the person's annotation.
+        """
+        return [result_item(self.kinds[0].control, {}, "blank") | {"to_name": ""}]
 
     def classifier(self, heads: Heads) -> Classifier:
         """That of the single-choice control, which there must be."""
@@ -123,11 +126,11 @@ class Question:
         kinds = {
             (kind.control.name, target): kind
             for kind in self.kinds
-            for target in (kind.control.to_name, *kind.control.to_name.split(","), kind.control.name, "")
+            for target in (kind.control.to_name, *kind.control.to_name.split(","), kind.control.name)
         }
-        for item in (item for item in items if item.get("type") != "relation"):
+        for item in (item for item in items if item.get("type") != "relation" and item.get("to_name") != ""):
             kind = kinds.get((str(item.get("from_name")), str(item.get("to_name"))))
-            if kind is None or (item.get("value") != kind.blank["value"] and kind.read([item]) is None):
+            if kind is None or kind.read([item]) is None:
                 return False
         return True
 

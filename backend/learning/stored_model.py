@@ -31,6 +31,8 @@ class StoredModel:
             raise InputError(
                 f"Project {project.id} has no model. {' '.join(find_question(project.label_config or '')[1])}"
             )
+        if desk.question.upstream:
+            raise InputError(f"Project {project.id} takes its suggestions from another backend, so we hold no model.")
         facts = models.model_facts(desk.engine, project.id)
         weak = load_snapshot(desk.engine, project.id, KeptLabels)
         if facts is None or not (facts.tasks or (weak and weak.body.contents)):

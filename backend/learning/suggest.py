@@ -79,6 +79,16 @@ def suggest(
     )
 
 
+def still_learning(question: Question, heads: Heads) -> list[str]:
+    """A sentence on each control that gets no suggestions until more people have answered it."""
+    names = (kind.control.name for kind in question.kinds if not question.upstream and not kind.control.conditional)
+    return [
+        f'No suggestions for "{name}" yet: they would not save work until the model has more answers. Go on labelling.'
+        for name in names
+        if name not in heads.of or not heads.of[name].share
+    ]
+
+
 def is_same(result: Sequence[ResultItem], other: Sequence[ResultItem]) -> bool:
     """Whether two of our results put the same on screen."""
     these, those = ([(item.get("from_name"), item.get("value")) for item in items] for items in (result, other))

@@ -21,7 +21,7 @@ _SHIFT = (0.4, 0.6)
 _POINT_SIDE = 0.15
 _LEAST_SHIFT = 0.015
 """As a share of the image. A careful person might let less pass."""
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"[^\W\u0e00-\U0010ffff]+|\w")  # from Thai on, scripts have no spaces, and a sign is a step
 
 
 class _Target(NamedTuple):

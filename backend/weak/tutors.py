@@ -54,7 +54,12 @@ class Tutors:
     """The learner's `Tutor`. `work` never waits for the LLM."""
 
     def __init__(self, mirror: Mirror, question: Question, service: Settings, own: ProjectSettings) -> None:
-        self._mirror, self._single, self._service, self._own = mirror, question.single, service, own
+        self._mirror, self._single, self._service, self._own = (
+            mirror,
+            question.single if question.is_text else None,
+            service,
+            own,
+        )
         self._has_rules, self._has_llm = bool(own.rules or own.rules_file), bool(service.llm_url and own.llm_model)
         self._voting: Voting | None = None
         self._rules_under: object = ()
@@ -74,7 +79,7 @@ class Tutors:
     @property
     def problems(self) -> list[str]:
         if (self._has_rules or self._has_llm) and self._single is None:
-            return ["Rules and the LLM labeller are not used: they need a single-choice Choices, and this has none."]
+            return ["Rules and the LLM labeller are not used: they need a single-choice Choices about a text."]
         return [problem for problem in self._problems.values() if problem]
 
     def work(self, pool: Pool, *, is_whole: bool, seconds: float = 0) -> bool:

@@ -117,11 +117,11 @@ def _is_model_current(desk: Desk, learner: Learner, encoder_key: str) -> bool:
 
 
 def _make(desk: Desk, names: list[str], encoder: Encoder, encoder_key: str) -> bool:
-    if not names or desk.question is None:
+    if not names or desk.question is None or desk.control is None:
         return False
     began, (basis, size) = time.monotonic(), _basis(desk)
     model = load_model(desk.engine, desk.project.id, desk.question.basis(encoder_key))
-    if model is None:
+    if model is None or desk.control.name not in model.heads.of:
         return False
     learner = Learner(desk.mirror, desk.question, desk.settings, encoder, encoder_key)
     # Encoding is the round's job. What it has yet to encode is left out, and taken in at the next turn.

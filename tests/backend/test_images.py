@@ -13,6 +13,7 @@ from active_learning.vision.findings import as_detail
 from agreement.edits import compare
 from backend.kinds.base import Given, Lesson
 from backend.learning.finding import find_question
+from backend.learning.question import Question
 from backend.means import Means
 from ls_bridge.config import LabellingConfig
 
@@ -101,7 +102,7 @@ def test_before_any_answer_sure_boxes_of_known_classes_are_suggested_once(boxing
         {"x": 0, "y": 20, "width": 30, "height": 40, "rotation": 0, "rectanglelabels": ["People"]},
     ]
     assert empty.items == []
-    assert compare([boxing.blank], [drawn("v", LEFT)], LabellingConfig((boxing.control,), ())) is None
+    assert compare(Question((boxing,), ()).blank, [drawn("v", LEFT)], LabellingConfig((boxing.control,), ())) is None
 
 
 def street(rng):
