@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
+from active_learning.lanes import Lane
 from backend.learning.learner import Learner
 from backend.learning.suggest import suggest
 from backend.oversight.canaries import Canaries, pause_reason, withdraw_canaries
@@ -148,7 +149,8 @@ class Feeder:
             return question.latest_suggestion(task) or []
         [reading] = self._learner.read([task])
         if reading is None:
-            return question.blank if question.links(task) else []  # a link may be mended
+            [unseen] = self._mirror.read([task])  # a link may be mended, and an upstream backend may yet answer
+            return question.blank if question.links(task) or (unseen and unseen.lane is not Lane.AUDIT) else []
         vector = self._learner.vector(reading.content)
         uid = self._mirror.project.uid
         suggestion = suggest(

@@ -125,6 +125,7 @@ answers = Table(
     Index("answers_by_time", "project", "time", "is_at_work", "annotator"),
     Index("answers_by_role", "project", "role", "task"),
     Index("answers_by_lane", "project", "lane"),
+    Index("answers_by_update", "project", "updated"),
 )
 
 # When each annotator last answered or skipped.

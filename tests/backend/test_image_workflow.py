@@ -1,6 +1,7 @@
 """The lead's steps on a project of images, with simulated vectors in a real store."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,9 +64,12 @@ def test_gold_errors_the_curve_and_model_labels_work_as_for_text(stored, labelpr
     assert [one.task for one in label_errors.review(desk).suspects] == [slip.id]
     assert learning_curve.review(desk).curve.points[-1].accuracy.value == 1
 
-    exported = labelproof("export", "--project", 1, "--model-labels", "--format", "jsonl")
-    guessed = {row["id"]: row for row in map(json.loads, exported.out.splitlines()) if row["source"] == "model"}
+    labelproof("export", "--project", 1, "--model-labels", "--out", "labels.jsonl")
+    rows = map(json.loads, Path("labels.jsonl").read_text().splitlines())
+    guessed = {row["task_id"]: row for row in rows if row["source"] == "model-labelled"}
     assert guessed
-    assert all(guessed[task.id]["label"] == LABELS[at % 3] for at, task in enumerate(fresh) if task.id in guessed)
+    assert all(
+        guessed[task.id]["answers"]["c"] == LABELS[at % 3] for at, task in enumerate(fresh) if task.id in guessed
+    )
     refused = labelproof("predict", "any.txt", "--project", 1)
     assert (refused.status, "export --model-labels" in refused.err) == (2, True)

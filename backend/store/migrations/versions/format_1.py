@@ -35,6 +35,7 @@ def upgrade() -> None:
     op.create_index("answers_by_lane", "answers", ["project", "lane"], unique=False)
     op.create_index("answers_by_role", "answers", ["project", "role", "task"], unique=False)
     op.create_index("answers_by_time", "answers", ["project", "time", "is_at_work", "annotator"], unique=False)
+    op.create_index("answers_by_update", "answers", ["project", "updated"], unique=False)
     op.create_table(
         "calls",
         sa.Column("project_uid", sa.String(), nullable=False),
