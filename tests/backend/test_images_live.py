@@ -80,9 +80,12 @@ def test_images_are_classified(client, lead, backend, lead_page, tmp_path):
         for number, crop in enumerate(crops(kind, 12))
     }
     studio = Studio(client, lead, backend, lead_page, CHOICES, files | {"broken.jpg": b"not an image"})
-    status = backend.wait_until(studio.project, lambda status: status.queue.waiting == 25 and status.problems)
-    assert any("1 task whose image" in problem and "holds no image" in problem for problem in status.problems)
-    assert all(values == [{"choices": []}] for values in studio.suggested().values())
+    status = backend.wait_until(
+        studio.project, lambda status: status.queue.waiting == 25 and "1 task whose image" in str(status.problems)
+    )
+    assert "holds no image" in str(status.problems)
+    backend.wait_until(studio.project, lambda status: 'No suggestions for "what" yet' in str(status.problems))
+    assert all(values == [{}] for values in studio.suggested().values())
 
     # Backwards, so only these answers can have taught it.
     for number in range(9):
@@ -95,7 +98,7 @@ def test_images_are_classified(client, lead, backend, lead_page, tmp_path):
         for number in (9, 10, 11)
         for kind, label in (("flower", "china"), ("china", "flower"))
     }
-    wait_for(lambda: studio.suggested() == expected | {"broken.jpg": [{"choices": []}]})
+    wait_for(lambda: studio.suggested() == expected | {"broken.jpg": [{}]})
 
     studio.open("flower9.jpg")
     expect(lead_page.locator("input[name=china]")).to_be_checked(timeout=60_000)
