@@ -99,7 +99,22 @@ def token(lead):
 def client(ls_url, token):
     from ls_bridge.client import Client
 
-    return Client(ls_url, token)
+    class Importing(Client):
+        def import_tasks(self, project_id, tasks):
+            """On SQLite an import that meets another write is run again, and has lost its annotations by then."""
+            answered = sum(bool(task.get("annotations")) for task in tasks)
+            last = max((task.id for task in self._after(project_id, 0)), default=0) if answered else 0
+            super().import_tasks(project_id, tasks)
+            new = self._after(project_id, last) if answered else []
+            if new and not any(task.annotations for task in new):
+                for task in new:
+                    self.delete_task(task.id)
+                self.import_tasks(project_id, tasks)
+
+        def _after(self, project_id, task_id):
+            return self.tasks(project_id, after=task_id, limit=10_000)[0]
+
+    return Importing(ls_url, token)
 
 
 @pytest.fixture(scope="session")

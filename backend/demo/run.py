@@ -88,10 +88,16 @@ def running_demo(
             raise InputError(f"A demo is running in {path} already. Stop it, or give another --data-dir.") from None
         with console.status("Installing Label Studio. The first time, this takes a few minutes."):
             installation()
-        with console.status("Starting Label Studio and the backend."):
+        with console.status("Starting Label Studio."):
             url = stack.enter_context(label_studio(path / "label-studio", free_port(port)))
             token = folder.secret("token", lambda: personal_access_token(log_in(url, LEAD)))
             client = Client(url, token)
+            project = _project(client, texts)
+        # Before the backend writes: on SQLite, an import that meets another write loses its annotations.
+        with console.status("Adding a project of boxes."):
+            sessions = _simulated_accounts(client)
+            boxes = box_panel(client, [user.id for user in client.users() if user.email.startswith("simulated-")][:3])
+        with console.status("Starting the backend."):
             settings = Settings(
                 label_studio_url=url,
                 api_key=token,
@@ -101,13 +107,9 @@ def running_demo(
                 port=free_port(Settings().port),
             )
             settings = structs.replace(settings, backend_url=stack.enter_context(running_backend(settings)))
-            project = _project(client, texts)
             connect(client, settings, project.id)
             mirror = Mirror(open_store(folder), project, None, settings.defaults)
             status = _wait_until(mirror, lambda status: status.queue.ranking)
-        with console.status("Adding a project of boxes."):
-            sessions = _simulated_accounts(client)
-            boxes = box_panel(client, [user.id for user in client.users() if user.email.startswith("simulated-")][:3])
         if not status.annotators:
             team = simulated_team(sessions, project, texts.examples, slip_rate=_SLIP_RATE, pause=_READING_SECONDS)
             team[-1].judge, team[-1].pause = stamper(team[-1].control, team[-1].judge), _STAMPING_SECONDS

@@ -37,6 +37,8 @@ _GROWTH_ONCE_ENCODED = 1.25
 _PAUSE_SECONDS = 60
 _RECENT_ANSWERS = 50
 _REST_FACTOR = 4
+_MOST_LEARNT = 50_000
+_SHARE_OF_LATEST = 0.2
 
 Shard = tuple[int, int]
 """The kth of n parts of a project's contents, from 0."""
@@ -212,7 +214,7 @@ class Learner:
         """The contents that the single-choice control may learn from, and their consensus labels."""
         single = self.question.single
         assert single
-        return single_examples(self._lesson(single, self._votes())[0], len(single.labels))
+        return single_examples(self._lesson(single, _bounded(self._votes()))[0], len(single.labels))
 
     def current_model(self, *, retrain: bool = False, wait: bool = False) -> Model:
         """The model, trained anew if asked, if answers or texts have changed enough, or if work has paused.
@@ -229,7 +231,8 @@ class Learner:
             self._training.start(work, aside=is_slow and self._model is not None)
         if trained := self._training.collect():
             heads, self._learnt, self._encoded_when_trained, self._edition = trained
-            self._model = models.save_model(engine, project_id, basis, heads, len({vote.task for vote in self._learnt}))
+            labelled = len({vote.task for vote in _bounded(self._learnt)})
+            self._model = models.save_model(engine, project_id, basis, heads, labelled)
         assert self._model
         return self._model
 
@@ -254,7 +257,7 @@ class Learner:
         trained = None
         if is_due:
             with turn_to_fit(len(votes)):
-                trained = _Trained(self._train(votes), votes, encoded, edition)
+                trained = _Trained(self._train(_bounded(votes)), votes, encoded, edition)
         self._seen_under = news
         return trained
 
@@ -298,3 +301,14 @@ class Learner:
     def _other_keys(self) -> list[int]:
         """The item keys of the tasks that have yet to be encoded."""
         return sorted(self._mirror.tally.by_item_key.keys() - {NO_CONTENT, item_key(self._key)})
+
+
+def _bounded(votes: set[Vote]) -> set[Vote]:
+    """Those on the latest contents and on a steady sample of the rest. A fit's memory grows with what it is given."""
+    if len(votes) <= _MOST_LEARNT:
+        return votes
+    contents = list(dict.fromkeys(vote.content for vote in sorted(votes, key=lambda vote: -vote.annotation)))
+    latest = round(_SHARE_OF_LATEST * _MOST_LEARNT)
+    contents[latest:] = sorted(contents[latest:], key=lambda content: content % 2**20)
+    kept = set(contents[:_MOST_LEARNT])
+    return {vote for vote in votes if vote.content in kept}

@@ -2,6 +2,8 @@ import pytest
 
 from tests.backend.rig import Backend
 
+collect_ignore = ["other_backend"]  # its model is imported in another environment
+
 
 @pytest.fixture(scope="module")
 def backend(tmp_path_factory, ls_url, token):

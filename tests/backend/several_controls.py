@@ -38,4 +38,4 @@ def notes(size):
 
 
 def values(result):
-    return {item["from_name"]: next(iter(item["value"].values())) for item in result}
+    return {item["from_name"]: next(iter(item["value"].values())) for item in result if item["value"]}

@@ -7,7 +7,7 @@ from active_learning.text import NgramEncoder
 from backend.demo.mails import generate_mails
 from backend.learning.finding import find_question
 from backend.learning.learner import Learner
-from backend.store.models import load_model
+from backend.store.models import load_model, model_facts
 from tests.backend.stored import StoredProject
 
 
@@ -50,3 +50,17 @@ def test_several_answers_to_one_text_make_one_example(stored):
     assert contents == [content_of("Pay me back")]
     assert shares["Refunds"] > 0.5
     assert shares["Refunds"] + shares["Account"] == pytest.approx(1)
+
+
+def test_a_huge_project_teaches_by_its_latest_answers_and_a_sample_of_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr("backend.learning.learner._MOST_LEARNT", 20)
+    stored = StoredProject(tmp_path)
+    page = [stored.task([(1, "Refunds"), (2, "Refunds")]) for _ in range(60)]
+    stored.put(*page)
+    learner = learner_of(stored)
+    contents = [reading.content for reading in learner.read(page)]
+    learner.current_model()
+    learnt = set(learner.examples()[0])
+    assert len(learnt) == model_facts(stored.engine, 1).tasks == 20
+    assert learnt >= set(contents[-4:])
+    assert learnt & set(contents[:20])

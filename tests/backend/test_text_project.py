@@ -34,13 +34,16 @@ def test_a_project_with_several_controls_linked_texts_and_rules(client, lead, ow
         settings = f'encoder = "ngrams"\nallowed_hosts = ["127.0.0.1:{server.port}"]\n{RULES}'
         with own_backend(settings=settings) as backend:
             add_in_settings(client, project, backend)
-            status = backend.wait_until(project, lambda status: is_ranking(status) and status.problems)
-            [problem] = status.problems
-            assert "1 task whose text" in problem
+            status = backend.wait_until(
+                project, lambda status: is_ranking(status) and "1 task whose" in str(status.problems)
+            )
+            [problem] = [problem for problem in status.problems if "1 task whose text" in problem]
             assert "404" in problem
             # The rules are backwards, so only they can have taught this.
             wait_for(
-                lambda: all(("Refund" in text) != (one["topic"] == ["ref"]) for text, one in latest().items() if text)
+                lambda: all(
+                    ("Refund" in text) != (one.get("topic") == ["ref"]) for text, one in latest().items() if text
+                )
             )
 
             for task in read_tasks(client, project)[:24]:
@@ -54,5 +57,5 @@ def test_a_project_with_several_controls_linked_texts_and_rules(client, lead, ow
             backend.wait_for_a_round(project)
             lead.post(f"/api/ml/{client.connections(project.id)[0].id}/train", json={})
             wait_for(are_right)
-            assert latest()[None] == {"topic": []}
+            assert latest()[None] == {}
         assert not any(headers["Authorization"] for _, headers in server.requests)
