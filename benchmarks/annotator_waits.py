@@ -1,6 +1,8 @@
 """How long annotators wait in Label Studio on PostgreSQL, with us and with a backend that does nothing.
 
-python -m benchmarks.annotator_waits DATA_FOLDER TASKS
+python -m benchmarks.annotator_waits DATA_FOLDER TASKS [--early]
+
+With --early it stops before the project is read and encoded whole.
 """
 
 import multiprocessing
@@ -81,7 +83,7 @@ def fill(client: Client, config: str, real: list[Example], size: int) -> Project
     return project
 
 
-def main(data: Path, size: int) -> None:
+def main(data: Path, size: int, *, is_early: bool) -> None:
     idle_port, (train, test, config) = free_port(), banking77(data)
     multiprocessing.get_context("spawn").Process(target=do_nothing, args=(idle_port,), daemon=True).start()
     [control] = parse_config(config).controls
@@ -119,6 +121,8 @@ def main(data: Path, size: int) -> None:
             backend.wait_until(project, is_ranking, 600)
             print(f"Ranked {time.monotonic() - started:.0f} s after connecting")
             report("Just after connecting", work(team), baseline)
+            if is_early:
+                return
             wait_for(lambda: load_project(backend.engine, project.id).state.position.is_whole, 7200)
             print(f"Read whole within {time.monotonic() - started:.0f} s")
             worker = backend.processes()[1]
@@ -133,4 +137,4 @@ def truth(task: dict[str, dict[str, str]]) -> str:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), is_early="--early" in sys.argv)

@@ -28,6 +28,7 @@ from ls_bridge.records import UNCERTAINTY_SAMPLING, ResultItem, Task
 _WRITING_SECONDS = 2
 _REFILL_SECONDS = 5
 _SPARE_HEAD = 10
+_MOST_AT_ONE_MOMENT = 6  # people who ask for a task, however large the team; each row costs Label Studio a request
 _FULL_STEP = 60
 _GENTLE_STEP = 3
 _MOST_WRITERS = 4
@@ -48,6 +49,7 @@ class Feeder:
         self._refresh_at = 0.0
         self._ranked_by = 0
         self._ranked_among = 0
+        self._answers_before_head = 0
 
     def feed(self, model: Model, team: Team, overlaps: Overlaps, *, canary_rate: float, is_complete: bool) -> bool:
         """Add the rows that matter most, and tell whether more are wanted.
@@ -68,6 +70,7 @@ class Feeder:
             size = self._settings.retrain_every + max(_SPARE_HEAD, _turnover(team))
             self._head = self._unposted = self._planner.head(model, size, in_hand=len(team.active) if team.burst else 0)
             self._ranked_by, self._ranked_among = model.number, self._learner.encoded
+            self._answers_before_head = self._mirror.tally.answers
         self._unposted = self._post(self._without_row(self._unposted), model, writers, deadline + _WRITING_SECONDS / 2)
         self._plant_canary(model, team, canary_rate)
         if self._unposted or is_opening:
@@ -87,9 +90,8 @@ class Feeder:
             self._outdated = self._post(now, model, writers, deadline) + later
             self._refresh_at = refresh_at
         elif wanted > 0 and time.monotonic() < deadline:
-            self._post(
-                self._planner.reserve(model, min(wanted, step), is_complete=is_complete), model, writers, deadline
-            )
+            size = min(wanted, step if step == _FULL_STEP else 1)  # what is left of each head adds to the reserve too
+            self._post(self._planner.reserve(model, size, is_complete=is_complete), model, writers, deadline)
         return wanted > 0 or bool(self._outdated) or self._learner.is_training
 
     def refresh_soon(self) -> None:
@@ -103,6 +105,9 @@ class Feeder:
         if self._head and left == len(self._head) and self._mirror.tally.open_in_pilot:
             return False  # everyone is busy with a pilot, so nobody would be served a new head
         is_used_up = left < len(self._head) and left <= _turnover(team)
+        # Each Submit takes a task, which a large team holds for long before the mirror sees it answered.
+        taken = self._mirror.tally.answers - self._answers_before_head
+        is_used_up |= bool(self._head) and taken >= max(len(self._head), self._settings.retrain_every)
         return model.number != self._ranked_by or has_new_tasks or is_used_up
 
     def _untouched(self, places: list[Place]) -> list[Place]:
@@ -169,4 +174,4 @@ class Feeder:
 
 def _turnover(team: Team) -> int:
     """How many tasks are taken before a new head can arrive."""
-    return len(team.active) + round(team.burst * _REFILL_SECONDS)
+    return min(len(team.active), _MOST_AT_ONE_MOMENT) + round(team.burst * _REFILL_SECONDS)
