@@ -113,7 +113,7 @@ def main(data: Path, size: int, *, is_early: bool) -> None:
         report("A backend that does nothing", baseline, baseline)
         client.delete_connection(idle.id)
         client.delete_webhook(client.webhooks(project.id)[0].id)
-        client.update_project(project.id, model_version="")
+        client.update_project(project.id, model_version="", sampling=project.sampling)
 
         with Backend(Path(folder) / "backend", url, token) as backend:
             started = time.monotonic()
