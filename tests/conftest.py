@@ -101,12 +101,12 @@ def client(ls_url, token):
 
     class Importing(Client):
         def import_tasks(self, project_id, tasks):
-            """On SQLite an import that meets another write is run again, and has lost its annotations by then."""
-            answered = sum(bool(task.get("annotations")) for task in tasks)
-            last = max((task.id for task in self._after(project_id, 0)), default=0) if answered else 0
+            """On SQLite an import that meets another write is run again, without its annotations and predictions."""
+            parts = [part for part in ("annotations", "predictions") if any(task.get(part) for task in tasks)]
+            last = max((task.id for task in self._after(project_id, 0)), default=0) if parts else 0
             super().import_tasks(project_id, tasks)
-            new = self._after(project_id, last) if answered else []
-            if new and not any(task.annotations for task in new):
+            new = self._after(project_id, last) if parts else []
+            if new and not all(any(getattr(task, part) for task in new) for part in parts):
                 for task in new:
                     self.delete_task(task.id)
                 self.import_tasks(project_id, tasks)
