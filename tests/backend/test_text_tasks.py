@@ -27,6 +27,8 @@ from backend.store.linked_texts import cached_characters
 from backend.store.models import load_model
 from backend.store.projects import save_state
 from backend.store.schema import tasks
+from backend.store.snapshots import load_snapshot
+from backend.weak.llm_report import LlmWork
 from backend.weak.tutors import Tutors
 from backend.workflow import llm_labels
 from backend.workflow.data_set import DataSet
@@ -279,8 +281,13 @@ def test_the_llm_teaches_sends_its_doubts_first_and_is_only_scored_on_audit_task
     audit, others = [text for text in TEXTS if is_audit(text)], [text for text in TEXTS if not is_audit(text)]
     stored.put(*(stored.task([(1, values(NOTES[text])["topic"][0])], text=text, lane="audit") for text in audit))
     stored.put(*(stored.task(text=text) for text in others))
-    tutors, learner = tutored(stored, lambda _: len(asked) == 2 * len(TEXTS))
-    tutors.work(learner.pool, is_whole=True)
+
+    def has_taken_in_all(_):
+        """A request is made some time before its reply is kept."""
+        saved = load_snapshot(stored.engine, 1, LlmWork)
+        return saved and saved.body.labelled + len(saved.body.on_audit) == len(TEXTS)
+
+    tutors, learner = tutored(stored, has_taken_in_all)
     assert "Guidelines:\nBe fair\n" in asked[0][0]["content"]
     assert len(tutors.examples(learner.pool, {})) == len(others)
 
@@ -296,6 +303,7 @@ def test_the_llm_teaches_sends_its_doubts_first_and_is_only_scored_on_audit_task
         stored, lambda tutors: tutors.problems, llm_model="another", llm_max_requests=2 * len(TEXTS) + 4
     )
     assert "raise `llm_max_requests`" in tutors.problems[0]
+    wait_for(lambda: len(asked) >= 2 * len(TEXTS) + 4)  # a request is counted before it is made
     assert len(asked) == 2 * len(TEXTS) + 4
     tutors.close()
 
