@@ -19,8 +19,8 @@ _PICTURES = (".png", ".svg", ".pdf")
 
 
 def simulate(
-    pool: Annotated[Path, typer.Argument(help="A table with the columns text and label, to pick from.")],
-    test: Annotated[Path, typer.Option(help="Another such table, to measure accuracy on.")],
+    pool: Annotated[Path, typer.Argument(help="Labelled texts to pick from: a table, or tasks as JSON.")],
+    test: Annotated[Path, typer.Option(help="Another such file, to measure accuracy on.")],
     budget: Annotated[int, typer.Option(min=1, help="How many labels to train on.")],
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another run.")] = 0,
     plot: Annotated[Path | None, typer.Option(help="Draw the curves to a PNG, SVG or PDF file.")] = None,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from backend.weak.texts import Texts
 
 TextFile = Annotated[
-    Path | None, typer.Argument(help="A table with a text column, or a .txt with a text on each line.")
+    Path | None, typer.Argument(help="A table with a text column, tasks as JSON, or a .txt with a text on each line.")
 ]
 MirroredProject = Annotated[
     int | None, typer.Option("--project", min=1, max=10**18, help="Read this project from the data folder instead.")

@@ -15,6 +15,7 @@ from active_learning.rules.report import build_report
 from active_learning.rules.voting import Votes, Voting
 from active_learning.text import describe
 from backend.files.texts import read_file
+from backend.workflow.final_labels import Source
 from ls_bridge.config import Choice
 from ls_bridge.errors import InputError
 from tests.active_learning.commands import mirror_project, report, run, write, written_rows
@@ -271,11 +272,41 @@ def test_bad_input_is_named(settings, arguments, message):
         ("a.txt", "one, two\n\nthree; four"),
         ("a.txt", "text\tid\none, two\t1\nthree; four\t2"),
         ("a.jsonl", '{"text": "one, two"}\n{"text": "three; four"}'),
+        (
+            "a.json",
+            '[{"data": {"text": "one, two"}, "predictions": [{"result": []}]},\n{"Data": 1, "text": "three; four"}]',
+        ),
+        ("a.json", '["one, two", "three; four"]'),
     ],
 )
 def test_files_are_read_as_people_save_them(name, content):
     write(name, content)
     assert [(row.text, row.label) for row in read_file(Path(name)).rows] == [("one, two", None), ("three; four", None)]
+
+
+def test_tasks_as_json_give_peoples_labels_and_no_machines():
+    def answers(*labels, control="kind", **more):
+        results = ([{"from_name": control, "type": "choices", "value": {"choices": [label]}}] for label in labels)
+        return [{"result": result, "completed_by": who, **more} for who, result in enumerate(results)]
+
+    def read(tasks, **options):
+        write("a.json", json.dumps(tasks, indent=2))
+        texts = read_file(Path("a.json"), **options)
+        return [(row.item, None if row.label is None else texts.choices[row.label].label) for row in texts.rows]
+
+    assert read([{"data": {"text": "a", "label": "ham"}}, {"data": {"text": "b"}}]) == [("1", "ham"), ("2", None)]
+    tasks = [
+        {"id": 7, "data": {"text": "a", "label": "old"}, "annotations": answers("ham", "spam", "spam")},
+        {"id": 8, "data": {"text": "b"}, "annotations": answers("ham", was_cancelled=True)},
+        {"id": 9, "data": {"text": "c"}, "predictions": answers("ham")},
+    ]
+    assert read(tasks) == [("7", "spam"), ("8", None), ("9", None)]
+    tasks[2]["annotations"] = answers("calm", control="tone")
+    with pytest.raises(InputError, match="answers to 'kind' and 'tone'"):
+        read(tasks)
+    assert read(tasks, label_column="tone") == [("7", None), ("8", None), ("9", "calm")]
+    exported = [{"data": {"text": "a"}, "answers": {"kind": "ham"}, "source": by} for by in ("verdict", Source.MODEL)]
+    assert read(exported) == [("1", "ham"), ("2", None)]
 
 
 def test_a_workbook_is_read_from_its_sheet_of_texts():
