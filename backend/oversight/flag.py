@@ -1,4 +1,4 @@
-"""Who accepts suggestions without reading them. docs/flag.md gives the method."""
+"""Who accepts suggestions without reading them. docs/methods.md gives the method."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Deleting the few prediction rows that nothing can need. docs/scale.md says why they are so few."""
+"""Deleting the few prediction rows that nothing can need. docs/operations.md says why they are so few."""
 
 import time
 from typing import TYPE_CHECKING
