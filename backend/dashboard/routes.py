@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException
 
 from agreement.report import html
 from agreement.wording import counted
-from backend.dashboard import charts
+from backend.dashboard import charts, errands
 from backend.dashboard.actions import ACTIONS
 from backend.dashboard.page import Page
 from backend.data_folder import DataFolder
@@ -24,8 +24,7 @@ from backend.settings import Settings
 from backend.status import project_problems, service_problems
 from backend.store.projects import StoredProject, load_projects
 from backend.store.snapshots import load_snapshot
-from backend.workflow.data_set import DataSet
-from backend.workflow.export import Format, export_bytes
+from backend.workflow.export import Format
 from ls_bridge.errors import LabelproofError
 
 NAME = "dashboard"
@@ -104,7 +103,7 @@ def add_dashboard(app: Flask, engine: Engine, jobs: Jobs, settings: Settings) ->
         if kind is None:
             abort(HTTPStatus.BAD_REQUEST, "The format must be csv, jsonl or json.")
         download = {"Content-Disposition": f"attachment; filename=labels-{project_id}.{kind}"}
-        body = export_bytes(DataSet(Desk.open(engine, settings, project_id)), kind)
+        body = errands.download(Desk.open(engine, settings, project_id), kind)
         return Response(body, headers=download, mimetype="application/octet-stream")
 
     @pages.post(f"{_PROJECT}/<action>")
@@ -112,7 +111,7 @@ def add_dashboard(app: Flask, engine: Engine, jobs: Jobs, settings: Settings) ->
         if action not in ACTIONS:
             abort(HTTPStatus.NOT_FOUND)
         try:
-            flash(ACTIONS[action](Desk.open(engine, settings, project_id), request.form))
+            flash(errands.act(Desk.open(engine, settings, project_id), action, request.form))
         except LabelproofError as error:
             # The text comes back with the refusal, so that no writing is lost.
             return render("refusal.html", HTTPStatus.BAD_REQUEST, reason=str(error), text=request.form.get("text"))

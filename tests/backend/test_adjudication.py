@@ -1,5 +1,6 @@
 """Which tasks need a verdict, and the tabs that show them."""
 
+import json
 import re
 import time
 
@@ -270,8 +271,7 @@ def test_verdicts_given_in_the_browser_empty_the_tab_and_reach_an_export_that_im
     page.screenshot(path=tmp_path / "by-id.png")
 
     copy = client.create_project("Imported again", TOPICS)
-    exported = b"".join(export_bytes(DataSet(review.desk), "json"))
-    lead.post(f"/api/projects/{copy.id}/import", files={"file": ("final.json", exported)}).raise_for_status()
+    client.import_tasks(copy.id, json.loads(b"".join(export_bytes(DataSet(review.desk), "json"))))
     tasks = read_tasks(client, copy)
     assert [task.data for task in tasks] == review.data[:5]
     labels = [[one.items[0]["value"]["choices"][0] for one in task.annotations] for task in tasks]
