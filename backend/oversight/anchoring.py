@@ -15,6 +15,7 @@ _FEWEST_TASKS = 20
 _ANSWERS_IN_A_GROUP = 12
 _MOST_PERIODS = 30
 _LONGEST = 5  # times the person's median; anything longer is a break
+_NOT_FOR_DRAWN = "How far suggestions pull answers is not measured on drawn regions, so go by the audit tasks."
 
 
 class Anchoring(Struct, frozen=True, kw_only=True):
@@ -25,16 +26,23 @@ class Anchoring(Struct, frozen=True, kw_only=True):
     sentence: str
 
 
-def anchoring(observations: Sequence[Observation], judgements: Mapping[int, Judgement] | None = None) -> Anchoring:
-    """Spells of stamping are left out. Pass `judge(observations)` if it is at hand."""
+def anchoring(
+    observations: Sequence[Observation], judgements: Mapping[int, Judgement] | None = None, *, is_drawn: bool = False
+) -> Anchoring:
+    """Spells of stamping are left out. Pass `judge(observations)` if it is at hand.
+
+    `is_drawn` is for regions that are placed by hand. Nudging one is an edit, which has no like among blind answers.
+    """
     history = History.of(_comparable(observations))
     stamping = np.zeros(len(history), bool)
     for annotator, judgement in (judge(observations) if judgements is None else judgements).items():
         for start, end in judgement.suspect:
             stamping |= (history.annotator == annotator) & (history.time >= start) & (history.time <= end)
     history = history[~stamping]
-    pull, seconds_saved = _pull(history), _seconds_saved(history[~np.isnan(history.seconds)])
-    return Anchoring(pull=pull, seconds_saved=seconds_saved, sentence=_sentence(pull, seconds_saved))
+    pull = undefined(_NOT_FOR_DRAWN) if is_drawn else _pull(history)
+    saved = _seconds_saved(history[~np.isnan(history.seconds)])
+    sentence = f"{_NOT_FOR_DRAWN if is_drawn else _pull_in_words(pull)} {_saving_in_words(saved)}"
+    return Anchoring(pull=pull, seconds_saved=saved, sentence=sentence.strip())
 
 
 def _comparable(observations: Sequence[Observation]) -> list[Observation]:
@@ -105,26 +113,28 @@ def _means(values: Floats | Mask, group: Indices) -> Floats:
     return np.bincount(group, values)[group] / np.bincount(group)[group]
 
 
-def _sentence(pull: Estimate, saved: Estimate) -> str:
+def _pull_in_words(pull: Estimate) -> str:
     if pull.value is None or pull.low is None or pull.high is None:
         return f"It is too early to tell how far suggestions pull answers. {pull.reason}"
     points = f"{100 * pull.low:z.1f} to {100 * pull.high:z.1f}"
     if pull.low > 0:
-        sentence = (
+        return (
             f"Suggestions pull answers toward the model: of 100 answers, {100 * pull.value:.1f} more match it "
             f"({points}) than when it is hidden. Judge the model and agreement by the audit tasks alone."
         )
-    elif pull.high < 0:
-        sentence = (
+    if pull.high < 0:
+        return (
             f"Of 100 answers, {-100 * pull.value:.1f} fewer match the model when its suggestion is shown "
             f"(a pull of {points}). Ask whether people distrust the suggestions."
         )
-    else:
-        sentence = f"No pull toward the model is evident: it lies from {points} in 100 answers."
+    return f"No pull toward the model is evident: it lies from {points} in 100 answers."
+
+
+def _saving_in_words(saved: Estimate) -> str:
     if saved.value is None or saved.low is None or saved.high is None:
-        return sentence
+        return ""
     if saved.low > 0:
-        return f"{sentence} Suggestions save {saved.value:.1f} s a task ({saved.low:.1f} to {saved.high:.1f})."
+        return f"Suggestions save {saved.value:.1f} s a task ({saved.low:.1f} to {saved.high:.1f})."
     if saved.high < 0:
-        return f"{sentence} Suggestions cost {-saved.value:.1f} s a task ({-saved.high:.1f} to {-saved.low:.1f})."
-    return f"{sentence} No saving of time is evident ({saved.low:z.1f} to {saved.high:z.1f} s a task)."
+        return f"Suggestions cost {-saved.value:.1f} s a task ({-saved.high:.1f} to {-saved.low:.1f})."
+    return f"No saving of time is evident ({saved.low:z.1f} to {saved.high:z.1f} s a task)."

@@ -4,7 +4,7 @@ The project is cut into steps at fixed counts of answers, and a suggestion is we
 step. So later answers never move an earlier figure.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,6 +88,17 @@ class _Memory:
 
 def expect(history: History, person: Indices, ordinary: Mask) -> Expectation:
     """`person` numbers the annotators from 0, and `ordinary` marks the shown suggestions that are no canaries."""
+    by_blind, by_colleagues = _expectations(history, person, ordinary)
+    # What people overlook when unaided foretells no edit, though it still makes their colleagues' edits credible.
+    if history.may_be_oversight.any():
+        excused = replace(history, differs=history.differs & ~history.may_be_oversight)
+        by_blind, _ = _expectations(excused, person, ordinary)
+    likely, least = np.maximum(by_blind.likely, by_colleagues.likely), np.maximum(by_blind.least, by_colleagues.least)
+    return Expectation(likely, least * by_blind.weighed, by_blind.weighed)
+
+
+def _expectations(history: History, person: Indices, ordinary: Mask) -> tuple[Expectation, Expectation]:
+    """By the blind answers, and by colleagues' edits."""
     starts = _step_starts(len(history))
     steps, people = len(starts), int(person.max()) + 1
     own_step = np.searchsorted(starts, np.arange(len(history)), side="right") - 1
@@ -141,13 +152,13 @@ def expect(history: History, person: Indices, ordinary: Mask) -> Expectation:
         return np.asarray(factor.take(at_person) * team_curve.take(at_level))
 
     credible = np.minimum(team_limit.take(at_person) * team_curve.take(at_level), _HIGHEST_CHANCE)
-    likely = np.maximum(by_blind(blind_curve, 0), np.minimum(by_colleagues(1, 0), credible))
-    least = np.maximum(
-        LEAST_SHARE * (by_blind(low_blind_curve, _CAUTION) - _slips(tasks, steps)[step]),
-        np.minimum(_LEAST_OF_COLLEAGUES * by_colleagues(_SOLE_WITNESS, _CAUTION), LEAST_SHARE * credible),
-    )
+    least_by_blind = LEAST_SHARE * (by_blind(low_blind_curve, _CAUTION) - _slips(tasks, steps)[step])
+    least_by_team = np.minimum(_LEAST_OF_COLLEAGUES * by_colleagues(_SOLE_WITNESS, _CAUTION), LEAST_SHARE * credible)
     weighed = ordinary & (ready < steps)
-    return Expectation(likely, least * weighed, weighed)
+    return (
+        Expectation(by_blind(blind_curve, 0), least_by_blind, weighed),
+        Expectation(np.minimum(by_colleagues(1, 0), credible), least_by_team, weighed),
+    )
 
 
 def _step_starts(answers: int) -> Indices:

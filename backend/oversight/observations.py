@@ -14,7 +14,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 
-class Observation(Struct, frozen=True, kw_only=True, gc=False):
+class Observation(Struct, frozen=True, gc=False):
     """One person's answer to one task, beside the suggestion for it."""
 
     annotator: int
@@ -32,6 +32,8 @@ class Observation(Struct, frozen=True, kw_only=True, gc=False):
     seconds: float | None = None
     content: int | None = None
     """A number that copies of a task share."""
+    may_be_oversight: bool = False
+    """For a blind answer that lacks some suggested region. Had it been shown, they might well have kept it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,7 @@ class History:
     confidence: Floats
     model: Floats
     seconds: Floats
+    may_be_oversight: Mask
 
     @classmethod
     def of(cls, observations: Sequence[Observation]) -> Self:
@@ -65,6 +68,7 @@ class History:
             model=column("model", float),
             # Scripts and imports write a time of 0, which is no measurement.
             seconds=np.where(np.isfinite(seconds) & (seconds > 0), seconds, np.nan),
+            may_be_oversight=column("may_be_oversight", bool),
         )
         if (np.diff(history.time) > 0).all():
             return history

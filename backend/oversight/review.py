@@ -6,13 +6,15 @@ from msgspec import Struct, structs
 from sqlalchemy import Engine
 
 from agreement.estimate import Estimate, proportion
+from agreement.tasks import region_controls
 from agreement.wording import listed
 from backend.editing.rates import EditRate, edit_rates
 from backend.editing.rates import advice as edit_advice
 from backend.oversight.anchoring import Anchoring, anchoring
 from backend.oversight.flag import Judgement, band, judge
 from backend.oversight.history import observations
-from backend.store.projects import ReportState
+from backend.store.projects import ReportState, known_project
+from backend.store.rows import config_of, is_in_text
 
 
 class AnnotatorStatus(EditRate, frozen=True, kw_only=True):
@@ -52,7 +54,8 @@ def review(engine: Engine, project_id: int, report: ReportState) -> Review:
         for user, rate in rates.items()
     ]
     judged = [with_judgement(one, judgements[one.id]) if one.id in judgements else one for one in annotators]
-    return Review(team, judged, anchoring(seen, judgements))
+    is_drawn = not all(map(is_in_text, region_controls(config_of(known_project(engine, project_id)))))
+    return Review(team, judged, anchoring(seen, judgements, is_drawn=is_drawn))
 
 
 def advice(people: Review) -> str:

@@ -66,6 +66,17 @@ def place_in_queue(task: Task) -> float | None:
     return min((row.score or 0.0 for row in our_rows(task)), default=None)
 
 
+def config_of(project: Project) -> LabellingConfig:
+    with suppress(InputError):  # `status` tells of it
+        return parse_config(project.label_config or "<View/>")
+    return LabellingConfig((), ())
+
+
+def is_in_text(control: Control) -> bool:
+    """Whether its regions are spans of text, which two people can place exactly alike."""
+    return bool(control.shown and control.shown.tag in _TEXT_TAGS)
+
+
 @dataclass(frozen=True)
 class Rows:
     project: Project
@@ -75,9 +86,7 @@ class Rows:
 
     @cached_property
     def config(self) -> LabellingConfig:
-        with suppress(InputError):  # `status` tells of it
-            return parse_config(self.project.label_config or "<View/>")
-        return LabellingConfig((), ())
+        return config_of(self.project)
 
     @cached_property
     def main_control(self) -> Control | None:
@@ -182,7 +191,7 @@ class Rows:
 
     def _would_be_edited(self, edits: Edits) -> bool:
         """Judged by an unaided answer. No hand draws a box just where the model did, yet it would have left that be."""
-        in_text = {one.name for one in self.config.controls if one.shown and one.shown.tag in _TEXT_TAGS}
+        in_text = {one.name for one in self.config.controls if is_in_text(one)}
         return any(
             (counts if name in in_text else structs.replace(counts, moved=0)).edited
             for name, counts in edits.controls.items()
