@@ -53,7 +53,7 @@ class MadeUpEncoder:
         return {content_of(text): pack(vector, list(set(own))) for text, vector, own in rows}
 
 
-def fill(engine, settings, encoder, size, answers):
+def fill(engine, settings, encoder, size, answers, key=KEY):
     """Tasks are answered evenly throughout, one a second, audit tasks twice. A reserve is queued."""
     config = labelling_config(LABELS, "Which topic?")
     project = Project(id=1, created_at=START, title="Large", label_config=config, sampling=UNCERTAINTY_SAMPLING)
@@ -78,7 +78,7 @@ def fill(engine, settings, encoder, size, answers):
             page.append(task)
         ledger.record(engine, suggestions)
         desk.mirror.put(page, None)
-        models.save_vectors(engine, 1, KEY, encoder.items([task.data["text"] for task in page]))
+        models.save_vectors(engine, 1, key, encoder.items([task.data["text"] for task in page]))
 
 
 def answered(desk, task, second, rng):
