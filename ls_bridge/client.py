@@ -13,6 +13,7 @@ import httpx
 import msgspec
 from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
+from label_studio_sdk.core.request_options import RequestOptions
 
 from ls_bridge.errors import NotFoundError, ServerError, TokenError
 from ls_bridge.records import Annotation, Connection, Prediction, Project, ResultItem, Task, Totals, User, Webhook
@@ -27,6 +28,7 @@ _TASK_FIELDS = ",".join(
     [field for field in Task.__struct_fields__ if field not in _NESTED]
     + [f"{name}.{field}" for name, record in _NESTED.items() for field in record.__struct_fields__]
 )
+_PROJECT_FIELDS = ",".join(Project.__struct_fields__)  # or else the server counts all of a project's tasks
 _TOKEN_REMEDY = "Set LABEL_STUDIO_API_KEY to a token from Account & Settings → Personal Access Token."
 
 
@@ -76,8 +78,9 @@ class Client:
         return headers
 
     def project(self, project_id: int) -> Project:
+        options = _in_query(include=_PROJECT_FIELDS)
         try:
-            return self._read(Project, lambda: self._sdk.projects.get(project_id))
+            return self._read(Project, lambda: self._sdk.projects.get(project_id, request_options=options))
         except NotFoundError as error:
             raise NotFoundError(
                 f"Label Studio at {self.url} has no project {project_id}. The number is in the project's address.",
@@ -100,10 +103,12 @@ class Client:
         )
 
     def update_project(self, project_id: int, **settings: Any) -> None:
-        self._send(lambda: self._sdk.projects.update(project_id, **settings))
+        options = _in_query(include=",".join(["id", *settings]))
+        self._send(lambda: self._sdk.projects.update(project_id, request_options=options, **settings))
 
     def users(self) -> list[User]:
-        return self._read(list[User], lambda: self._sdk.users.list())
+        options = _in_query(include=",".join(User.__struct_fields__))
+        return self._read(list[User], lambda: self._sdk.users.list(request_options=options))
 
     def tasks(
         self, project_id: int, *, after: int, limit: int, until: int | None = None, since: datetime | None = None
@@ -120,7 +125,8 @@ class Client:
                 query=_query(after, until, since),
                 include=_TASK_FIELDS,
                 resolve_uri=False,
-                request_options={"additional_query_parameters": {"expand": ",".join(_NESTED)}},
+                review=True,  # quicker, and a project set to retrieve predictions on loading asks for none
+                request_options=_in_query(expand=",".join(_NESTED)),
             ),
         )
         return page.tasks, 0 < len(page.tasks) < page.total
@@ -156,7 +162,7 @@ class Client:
 
     def update_task(self, task_id: int, **fields: Any) -> None:
         """Change fields of a task. `data` replaces the task's data whole."""
-        self._send(lambda: self._sdk.tasks.update(str(task_id), **fields))
+        self._send(lambda: self._sdk.tasks.update(str(task_id), request_options=_in_query(review="true"), **fields))
 
     def set_column(self, project_id: int, task_ids: Sequence[int], column: str, value: str) -> None:
         """Have the server merge one field into these tasks' data."""
@@ -265,8 +271,9 @@ class Client:
         self._latest.response = response
 
     def _project_page(self, number: int) -> _ProjectPage:
-        fields = ",".join(Project.__struct_fields__)
-        return self._read(_ProjectPage, lambda: self._sdk.projects.list(page=number, page_size=100, include=fields))
+        return self._read(
+            _ProjectPage, lambda: self._sdk.projects.list(page=number, page_size=100, include=_PROJECT_FIELDS)
+        )
 
     def _read(self, shape: type[T], call: Callable[[], object]) -> T:
         # The SDK's own models describe the Enterprise edition and are not validated, so we decode the reply.
@@ -334,6 +341,10 @@ def _query(after: int, until: int | None, since: datetime | None) -> str:
         for column, kind, operator, value in filters
     ]
     return msgspec.json.encode({"filters": {"conjunction": "and", "items": items}, "ordering": ["tasks:id"]}).decode()
+
+
+def _in_query(**parameters: str) -> RequestOptions:
+    return {"additional_query_parameters": parameters}
 
 
 def _basic_auth(login: tuple[str, str] | None) -> dict[str, Any]:
