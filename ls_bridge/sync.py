@@ -21,15 +21,23 @@ IdRange = tuple[int, int | None]
 """The ids with `after < id <= until`; None leaves the range open."""
 
 
+class Backlog(Struct, frozen=True):
+    """The changes since a time that are still to be read, in the tasks past an id."""
+
+    since: datetime
+    after: int
+
+
 class Position(Struct, frozen=True):
     """How far a copy has got. Store it with the copy to resume after a stop."""
 
     since: datetime | None = None
     unread: tuple[IdRange, ...] = ((0, None),)
+    backlog: Backlog | None = None
 
     @property
     def is_whole(self) -> bool:
-        return not self.unread
+        return not (self.unread or self.backlog)
 
 
 class TaskCopy(Protocol):
@@ -57,7 +65,7 @@ def sync(
 ) -> Position:
     """Bring a copy up to date, and return the position to pass next time.
 
-    Reading stops after about `seconds`; what is left stays in `Position.unread`. With `verify`, totals are compared
+    Reading stops after about `seconds`; what is left stays in the position. With `verify`, totals are compared
     too, which finds what moves no timestamp: deleted tasks, and predictions imported or deleted in bulk.
     """
     deadline = time.monotonic() + seconds
@@ -68,7 +76,7 @@ def sync(
         position = _read_changes(client, project_id, copy, position, deadline)
         if before is not None and position.is_whole:
             position = Position(position.since, _outdated(client, project_id, copy, before))
-    return Position(position.since, _read_ranges(client, project_id, copy, position.unread, deadline))
+    return structs.replace(position, unread=_read_ranges(client, project_id, copy, position.unread, deadline))
 
 
 def count(tasks: Iterable[Task]) -> Totals:
@@ -108,22 +116,20 @@ class TasksInMemory:
 
 
 def _read_changes(client: "Client", project_id: int, copy: TaskCopy, position: Position, deadline: float) -> Position:
+    assert position.since
     page, more = client.tasks(project_id, after=0, since=position.since, limit=PAGE_SIZE)
-    since = client.time_of_last_request() - _LATE_COMMIT
+    since, backlog = client.time_of_last_request() - _LATE_COMMIT, position.backlog
     copy.put(page, None)
-    while more:
-        after = page[-1].id
-        if time.monotonic() > deadline:
-            return Position(since, _with_tail(position.unread, after))
-        page, more = client.tasks(project_id, after=after, since=position.since, limit=PAGE_SIZE)
+    if more:
+        new = Backlog(position.since, page[-1].id)
+        backlog = Backlog(backlog.since, min(backlog.after, new.after)) if backlog else new
+    while backlog:
+        page, more = client.tasks(project_id, after=backlog.after, since=backlog.since, limit=PAGE_SIZE)
         copy.put(page, None)
-    return Position(since, position.unread)
-
-
-def _with_tail(ranges: tuple[IdRange, ...], after: int) -> tuple[IdRange, ...]:
-    """The ranges, and every id past `after`."""
-    reaching = [ids for ids in ranges if ids[1] is None or ids[1] >= after]
-    return (*(ids for ids in ranges if ids not in reaching), (min([after, *(ids[0] for ids in reaching)]), None))
+        backlog = Backlog(backlog.since, page[-1].id) if more else None
+        if time.monotonic() > deadline:
+            break
+    return Position(since, position.unread, backlog)
 
 
 def _read_ranges(

@@ -97,6 +97,19 @@ def test_later_walks_read_only_what_changed(client, lead):
     assert len(copy.read) <= 2 * walk.PAGE_SIZE + 1
 
 
+def test_more_changes_than_one_step_reads_bring_no_reading_of_the_rest(client, monkeypatch):
+    project = filled_project(client, 40)
+    copy, position = settled_copy(client, project)
+    changed = sorted(copy.tasks)[:14:2]
+    for task in changed:
+        client.create_prediction(task, ANSWER, 0.5, "v1")
+    monkeypatch.setattr(walk, "PAGE_SIZE", 2)
+    position = sync(client, project, copy, position, seconds=0)
+    assert not position.is_whole
+    assert sync(client, project, copy, position).is_whole
+    assert set(copy.read) == set(changed)
+
+
 def test_predictions_deleted_in_the_data_manager_leave_the_copy(client, lead):
     project = filled_project(client, 3)
     for task in client.tasks(project, after=0, limit=3)[0]:
