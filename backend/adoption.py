@@ -52,10 +52,14 @@ def adopt(client: Client, project: Project, changes: Changes, access: Access) ->
     connection = our_connection(connections, changes)
     if connection is None:
         return None
+    is_new = not changes.before(Setting.TITLE)
     changes.record(Setting.TITLE, connection.title, connection.id)
     ours = {"", None, VERSION, connection.title, *changes.before(Setting.TITLE).values()}
     is_selected = project.model_version in ours
     changes.record(Setting.MODEL_VERSION, "" if is_selected else project.model_version)
+    if is_new and is_selected and connection == connections[0]:
+        # Once the names agree, the few rows from /predict would be the whole ranking, and each is in someone's hands.
+        project = set_ranking(client, project, changes, on=False)
 
     made_changes = _authenticate_webhook(client, project, connection, changes, access)
     if connection.title != VERSION:

@@ -5,8 +5,12 @@ import socket
 import httpx
 import pytest
 
+from backend.adoption import adopt
 from backend.demo.mails import Example, generate_mails
 from backend.demo.project import fill_project, labelling_config, simulated_team
+from backend.settings import Settings
+from backend.store.changes import Changes
+from backend.web.access import access_for
 from ls_bridge.config import parse_config
 from ls_bridge.exposure import our_rows
 from ls_bridge.results import choice_item
@@ -37,6 +41,18 @@ def test_adding_the_address_is_all_that_a_lead_does(client, backend, account):
     [annotator] = simulated_team([account(0)], project, mails, slip_rate=0)
     assert annotator.take_turn().suggested is not None
     assert backend.run("doctor", "--project", project.id).returncode == 0
+
+
+def test_a_project_that_ranked_before_us_does_not_run_dry_as_we_take_over(client, backend, account):
+    project, mails = mail_project(client, 20)
+    client.update_project(project.id, sampling="Uncertainty sampling")
+    first, second = simulated_team([account(0), account(1)], project, mails, slip_rate=0)
+    with backend.data_folder.project_lock(project.id):  # so that no round comes between the steps
+        add_in_settings(client, project, backend)
+        assert first.next_task()["predictions"]
+        changes, access = Changes(backend.engine, project.uid), access_for(Settings(), backend.data_folder)
+        adopt(client, client.project(project.id), changes, access)
+        assert second.next_task()
 
 
 @pytest.mark.parametrize("way_out", ["command", "settings page"])
