@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, TypeVar
 
+from backend.background import at_once, in_background
+
 T = TypeVar("T")
 
 MANY_ANSWERS = 5000
@@ -39,20 +41,15 @@ class Chore(Generic[T]):
 
     def start(self, work: Callable[[], T], *, aside: bool) -> None:
         """With `aside` it runs in a thread, which the process does not wait for. So it must be safe to kill."""
-        run = self._run = Future()
 
-        def do() -> None:
+        def do() -> T:
             started = time.monotonic()
             try:
-                run.set_result(work())
-            except Exception as error:
-                run.set_exception(error)
-            self._rest_until = time.monotonic() + self._rest_factor * (time.monotonic() - started)
+                return work()
+            finally:
+                self._rest_until = time.monotonic() + self._rest_factor * (time.monotonic() - started)
 
-        if aside:
-            threading.Thread(target=do, daemon=True).start()
-        else:
-            do()
+        self._run = in_background(do) if aside else at_once(do)
 
     def collect(self) -> T | None:
         """What a finished run gave, once. Raises what it raised."""
