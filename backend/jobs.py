@@ -25,6 +25,7 @@ class Wish(StrEnum):
 
     CHECK = "check"
     RETRAIN = "retrain"
+    HOLD_BACK = "hold-back"
 
 
 Handler = Callable[[Job, int], bool]

@@ -13,6 +13,7 @@ from agreement.sidecar import publish, study_of_project
 from backend.dashboard.page import Page
 from backend.desk import Desk
 from backend.editing.rates import advice
+from backend.pacing import posting_gap
 from backend.status import Status, project_problems, read_status
 from backend.store.guidelines import load_versions
 from backend.store.projects import ReportState, StoredProject, load_project, save_report
@@ -31,7 +32,6 @@ from ls_bridge.records import Task
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 600  # brings back a deleted panel, and new names
-_POSTING_GAP = 8
 _REST_FACTOR = 4
 _LINKS_FOR_EACH_PERSON = 8
 
@@ -65,10 +65,9 @@ def post_report(place: Workplace, project_id: int) -> None:
 
 
 def _is_panel_due(stored: StoredProject, now: float) -> bool:
-    """Posting takes Label Studio a dozen requests, so the panel is renewed less often than the dashboard."""
     report = stored.report
     return now - report.time > (
-        _POSTING_GAP if report.revision != stored.revision or report.failure else _REFRESH_SECONDS
+        posting_gap(stored.state.strain) if report.revision != stored.revision or report.failure else _REFRESH_SECONDS
     )
 
 

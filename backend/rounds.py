@@ -14,7 +14,7 @@ from msgspec import structs
 from active_learning.lanes import exact_content
 from agreement import companion
 from agreement.wording import listed
-from backend import adoption
+from backend import adoption, pacing
 from backend.aftercare import Aftercare
 from backend.choices import load_choices
 from backend.connecting import disconnect
@@ -44,7 +44,6 @@ from ls_bridge.sync import Position, sync
 log = logging.getLogger(__name__)
 
 _CHECK_EVERY = 30
-_VERIFY_EVERY = 10
 _PAUSE_AFTER_FAILURE = 5
 _SYNC_SECONDS = 1
 _LEAD_CHOSE_SAMPLING = (
@@ -67,9 +66,12 @@ class Rounds:
         self._reviewers: tuple[str, ...] | None = None
         self._suggester: Suggester | None = None
         self._images = ImageModels(self._settings)
+        self.next_at = -math.inf
+        """When the next round may begin, by the monotonic clock."""
 
     def run(self, *, check: bool = False, retrain: bool = False) -> bool:
         """Do a round, and tell whether work is left. A failure goes to `status`, and polling tries again."""
+        self.next_at = time.monotonic() + pacing.SHORTEST_GAP
         # Our own calls make Label Studio call /setup, which asks for a round: a lasting failure would spin.
         if time.monotonic() - self._failed_at < _PAUSE_AFTER_FAILURE:
             return False
@@ -130,6 +132,9 @@ class Rounds:
         )
         overlaps = Overlaps(self._place.client, mirror, changes)
         is_serving = question is not None and self._state.standby is None
+        self._update(strain=pacing.strain(team))
+        if not (is_serving and take_stock(mirror).is_short(team)):
+            self.next_at += pacing.round_gap(team) - pacing.SHORTEST_GAP
         if is_serving:
             self._steer(mirror, team, changes)
         else:
@@ -145,7 +150,7 @@ class Rounds:
         wants_rows = is_serving and suggester.feed(model, team, overlaps, choices.canary_rate)
         if is_serving:
             self._steer(mirror, team, changes)
-        return suggester.catch_up(team) or wants_rows or is_caring
+        return suggester.catch_up(team, self.next_at - time.monotonic()) or wants_rows or is_caring
 
     def _means(self, project: Project) -> Means:
         if upstream := self._settings.upstream:
@@ -243,11 +248,10 @@ class Rounds:
         return self._mirror, self._aftercare
 
     def _sync(self, mirror: Mirror, *, verify: bool) -> None:
-        if verify := verify or time.monotonic() - self._verified_at > _VERIFY_EVERY:
+        if verify := verify or time.monotonic() - self._verified_at > pacing.verifying_gap(mirror.tally.tasks):
             self._verified_at = time.monotonic()
-        position = sync(
-            self._place.client, self._id, mirror, self._state.position, verify=verify, seconds=_SYNC_SECONDS
-        )
+        seconds = 0 if self._state.strain else _SYNC_SECONDS  # a page a round, while people are at work
+        position = sync(self._place.client, self._id, mirror, self._state.position, verify=verify, seconds=seconds)
         self._update(position=position, synced_at=time.time())
 
     def _steer(self, mirror: Mirror, team: Team, changes: Changes) -> None:

@@ -23,11 +23,13 @@ from backend.fallback import Fallback
 from backend.jobs import Job, Jobs, Wish
 from backend.logs import start_logging
 from backend.orders import Orders
+from backend.pacing import NEXT_TASK_SECONDS
 from backend.reporting import is_report_due, post_report
 from backend.rounds import Rounds
 from backend.spare_encoding import encode_a_shard
 from backend.store.database import STORE_FAULTS, open_store
 from backend.store.projects import StoredProject, load_project, load_projects
+from backend.watchdog import Watchdog
 from backend.web.access import access_for
 from backend.workflow.refresh import refresh
 from backend.workplace import Workplace
@@ -42,7 +44,6 @@ _HELPING_POLL_SECONDS = 5
 _TICKS_IN_A_POLL = 5
 _IDLE_AFTER = 120
 _IDLE_POLL_SECONDS = 35
-_SHORTEST_ROUND = 1  # a burst of webhooks shares one sync
 _THREADS = 4
 _MOST_ENCODER_THREADS = 4
 
@@ -59,6 +60,7 @@ class Worker:
         self._changed_at: dict[int, float] = {}
         self._of_others: set[int] = set()
         self._fallback = Fallback(place.client)
+        self._watchdog = Watchdog()
         self._stop = threading.Event()
 
     def run(self) -> None:
@@ -74,6 +76,7 @@ class Worker:
             threading.Thread(target=self._help_others, daemon=True).start()
         self._try_token()
         for tick in count():
+            self._watchdog.feed()
             try:
                 self._poll(is_full=tick % _TICKS_IN_A_POLL == 0)
             except STORE_FAULTS as error:
@@ -180,11 +183,13 @@ class Worker:
             if load_project(place.engine, project_id).state.connected:
                 refresh(Desk.open(place.engine, place.settings, project_id), place.encoder, place.source.key)
             return False
-        if self._stop.wait(self._started_at[project_id] + _SHORTEST_ROUND - time.monotonic()):
+        held = NEXT_TASK_SECONDS if self._jobs.take(Wish.HOLD_BACK, project_id) else 0
+        if self._stop.wait(max(held, self._rounds_of(project_id).next_at - time.monotonic())):
             return False
         self._started_at[project_id] = time.monotonic()
         check, retrain = self._jobs.take(Wish.CHECK, project_id), self._jobs.take(Wish.RETRAIN, project_id)
-        more = self._rounds_of(project_id).run(check=check, retrain=retrain)
+        with self._watchdog.watching():
+            more = self._rounds_of(project_id).run(check=check, retrain=retrain)
         self._fallback.ended()
         return more
 
@@ -193,7 +198,7 @@ class Worker:
             rounds.close()
 
     def _rounds_of(self, project_id: int) -> Rounds:
-        return self._rounds.setdefault(project_id, Rounds(self._place, project_id))
+        return self._rounds.get(project_id) or self._rounds.setdefault(project_id, Rounds(self._place, project_id))
 
 
 def main() -> None:

@@ -64,10 +64,11 @@ class Suggester:
         # Rows may be wanted for tasks that an upstream backend will not be asked about.
         return wants_rows and (self._is_complete or self._mirror.stamps.latest != before)
 
-    def catch_up(self, team: Team) -> bool:
-        """Encode more of the backlog, and tell whether work is left."""
+    def catch_up(self, team: Team, spare_seconds: float = 0) -> bool:
+        """Encode more of the backlog, at least until the next round is due, and tell whether work is left."""
         if self._has_backlog:
-            self._learner.encode_some(_HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS)
+            seconds = _HURRIED_ENCODING_SECONDS if team.burst > 1 else _ENCODING_SECONDS
+            self._learner.encode_some(max(seconds, spare_seconds))
         return self._is_busy or self._learner.is_training
 
     def close(self) -> None:

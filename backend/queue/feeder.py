@@ -14,7 +14,7 @@ from backend.oversight.canaries import Canaries, pause_reason, withdraw_canaries
 from backend.queue.overlap import Overlaps
 from backend.queue.plan import Place, Planner
 from backend.queue.posting import add_row
-from backend.queue.stock import reserve_target, safe_level, take_stock
+from backend.queue.stock import reserve_target, take_stock
 from backend.queue.team import Team
 from backend.settings import ProjectSettings
 from backend.store import ledger
@@ -57,8 +57,7 @@ class Feeder:
         `is_complete` says that every task has been read and encoded.
         """
         deadline = time.monotonic() + _WRITING_SECONDS
-        stock = take_stock(self._mirror)
-        is_short = stock.unranked > 0 and stock.waiting < 2 * safe_level(team, is_ranking=False)
+        is_short = take_stock(self._mirror).is_short(team)
         # One writer leaves annotators the most room, but can't keep up with several who work flat out.
         writers = min(_MOST_WRITERS, 1 + int(team.burst)) if is_short else 1
 

@@ -22,6 +22,10 @@ class Stock:
     """Ranked tasks that anyone could be served."""
     unranked: int
 
+    def is_short(self, team: Team) -> bool:
+        """Whether filling the queue matters more than sparing Label Studio."""
+        return self.unranked > 0 and self.waiting < 2 * safe_level(team, is_ranking=False)
+
 
 def take_stock(mirror: Mirror) -> Stock:
     tally = mirror.tally

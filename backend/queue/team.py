@@ -20,6 +20,8 @@ class Team:
     """Answers a second, since the active people began."""
     burst: float
     """Answers a second, just now."""
+    last_minute: float = 0
+    """Answers a second."""
 
 
 def observe_team(engine: Engine, project_id: int, *, now: float, active_seconds: float) -> Team:
@@ -32,6 +34,9 @@ def observe_team(engine: Engine, project_id: int, *, now: float, active_seconds:
         with engine.connect() as connection:
             return [(annotator, number, first) for annotator, number, first in connection.execute(query)]
 
+    def rate(seconds: float) -> float:
+        return sum(number for _, number, _ in since(seconds)) / seconds
+
     lately = select(func.count()).where(sightings.c.project == project_id, sightings.c.time > now - LOCK_SECONDS)
     with engine.connect() as connection:
         possible_locks = connection.scalars(lately).one()
@@ -41,5 +46,6 @@ def observe_team(engine: Engine, project_id: int, *, now: float, active_seconds:
         active=frozenset(annotator for annotator, *_ in active),
         possible_locks=possible_locks,
         pace=sum(number for _, number, _ in active) / span,
-        burst=sum(number for _, number, _ in since(_BURST_SECONDS)) / _BURST_SECONDS,
+        burst=rate(_BURST_SECONDS),
+        last_minute=rate(60),
     )

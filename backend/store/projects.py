@@ -26,6 +26,8 @@ class ProjectState(Struct, frozen=True, kw_only=True):
     reviewers: dict[str, int] = {}
     """The accounts of the named reviewers."""
     synced_at: float | None = None
+    strain: float = 0
+    """As `pacing.strain` gave it in the latest round."""
     stopped: bool = False
     encoder: str | None = None
     means: Means = Means()

@@ -132,7 +132,7 @@ def create_app(engine: Engine, jobs: Jobs, predictor: Predictor, access: Access)
         project_id = webhook_project() or (event.project.id if event.project else None)
         if project_id is None:
             abort(HTTPStatus.BAD_REQUEST, "The event names no project.")
-        wishes = [] if event.action in _ORDINARY_EVENTS else [Wish.CHECK]
+        wishes = [Wish.HOLD_BACK if event.action in _ORDINARY_EVENTS else Wish.CHECK]
         if event.action == "START_TRAINING":
             wishes.append(Wish.RETRAIN)
         jobs.request(Job.ROUND, project_id, *wishes)
