@@ -99,7 +99,7 @@ def region(item: ResultItem, size: Size | None) -> Region | None:
         found = _region(item["value"], size)
     except (ValueError, TypeError, LookupError, OverflowError):
         return None
-    return found if found and all(abs(number) < 1e15 for number in found.numbers) else None
+    return found if found and math.hypot(*found.numbers) < 1e15 else None
 
 
 def box_value(x: float, y: float, width: float, height: float) -> dict[str, float]:
@@ -184,24 +184,25 @@ def _moment(value: Any) -> float:
 
 def _brush(packed: bytes, width: int, height: int) -> list[float]:
     """The editor packs RGBA bytes into runs of repeated or literal words. The mask is where alpha is not zero."""
-    bits, read = f"{int.from_bytes(packed):0{8 * len(packed)}b}", 0
-
-    def take(count: int) -> int:
-        nonlocal read
-        read += count
-        return int(bits[read - count : read], 2)
-
-    words, word_bits = take(32), take(5) + 1
-    length_bits = [take(4) + 1 for _ in range(4)]
+    bits = f"{int.from_bytes(packed):0{8 * len(packed)}b}"
+    words, word_bits = int(bits[:32], 2), int(bits[32:37], 2) + 1
+    length_bits = {f"{kind:02b}": int(bits[37 + 4 * kind : 41 + 4 * kind], 2) + 1 for kind in range(4)}
     if words != 4 * width * height or not words:
         raise ValueError("the mask is not of the image's size")
     edges: list[float] = []
-    word = 0
+    word, read, clear, is_on = 0, 53, "0" * word_bits, False
     while word < words:
-        repeated, length = take(1), take(length_bits[take(2)]) + 1
-        for count in [length] if repeated else [1] * length:
-            painted = take(word_bits) > 0
-            if word // 4 < min(word + count, words) // 4 and painted != len(edges) % 2:
-                edges.append(word // 4)
-            word += count
-    return [width, height, *edges, *[width * height] * (len(edges) % 2)]
+        first = read + 3 + length_bits[bits[read + 1 : read + 3]]
+        stop = word + int(bits[read + 3 : first], 2) + 1
+        step = 0 if bits[read] == "1" else word_bits
+        read = first + word_bits + (stop - word - 1) * step
+        for alpha in range(word | 3, stop if stop < words else words, 4):
+            if bits.startswith(clear, first + (alpha - word) * step) == is_on:
+                edges.append(alpha // 4)
+                is_on = not is_on
+            if not step:
+                break
+        word = stop
+    if read > len(bits):
+        raise ValueError("the mask is cut short")
+    return [width, height, *edges, *[width * height] * is_on]

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from agreement.coding import Floats
+from agreement.coding import Floats, total
 from agreement.regions.fusion import Fused
 from agreement.regions.shapes.base import Shapes, coordinates
 from agreement.regions.shapes.boxes import Boxes
@@ -38,7 +38,7 @@ class _Image(Struct, gc=False):
 
 class _Mask(Struct, gc=False):
     size: tuple[int, int]
-    counts: list[int] | str
+    counts: list[float] | str
 
 
 class _Annotation(Struct, gc=False, omit_defaults=True):
@@ -188,25 +188,26 @@ def _shapes(rows: Sequence[_Annotation], geometry: str, sizes: Floats) -> Shapes
 
 def _runs(mask: _Mask) -> Runs:
     height, width = mask.size
-    counts = _unpacked(mask.counts) if isinstance(mask.counts, str) else mask.counts
     if not all(0 < side <= _LONGEST_SIDE for side in mask.size):
         raise InputError(f"A run-length mask's sides must be from 1 to {_LONGEST_SIDE:,}, not {height} × {width}.")
-    if min(counts, default=0) < 0 or sum(counts) > height * width:
+    # As floats, counts of any size add up without overflow, and those that fit are exact.
+    counts = _unpacked(mask.counts) if isinstance(mask.counts, str) else np.array(mask.counts, dtype=np.float64)
+    edges = np.cumsum(counts)
+    if len(counts) and (counts.min() < 0 or edges[-1] > height * width):
         raise InputError(f"The counts of a run-length mask do not fit its size, {height} × {width}.")
-    return Runs(np.cumsum(counts[: len(counts) // 2 * 2], dtype=np.int64), width, height)
+    return Runs(edges[: len(edges) // 2 * 2].astype(np.int64), width, height)
 
 
-def _unpacked(text: str) -> list[int]:
+def _unpacked(text: str) -> Floats:
     """COCO's packed counts: five bits a character, with a sign, and from the fourth on as differences."""
-    counts: list[int] = []
-    number = shift = 0
-    for character in text.encode():
-        code = character - 48
-        number |= (code & 31) << shift
-        shift += 5
-        if not code & 32 or shift > 60:
-            counts.append(number - ((code & 16) << (shift - 4)) + (counts[-2] if len(counts) > 2 else 0))
-            number = shift = 0
+    codes = np.frombuffer(text.encode(), np.uint8) - 48
+    is_last = codes & 32 == 0
+    owner, place = np.cumsum(is_last) - is_last, np.arange(len(codes))
+    first = np.append(0, place[is_last] + 1)
+    digits = (codes & 31) - 2.0 * (codes & 16) * is_last
+    counts = total(owner, np.ldexp(digits, 5 * np.minimum(place - first[owner], 20)))[: len(first) - 1]
+    for start in (1, 2):
+        counts[start::2] = np.cumsum(counts[start::2])
     return counts
 
 

@@ -22,9 +22,20 @@ def greedy(scenes: Scenes) -> Codes:
     A link that is the cheapest one left at both of its units is not affected by any other. So each round takes all
     such links at once, and the result is that of taking them one by one.
     """
-    unit = np.arange(len(scenes.scene))
-    seats = np.left_shift(1, scenes.seat)
-    one, other, cheapest = scenes.one, scenes.other, np.empty_like(unit)
+    unit, seats = np.arange(len(scenes.scene)), np.left_shift(1, scenes.seat)
+    one, other, batch = scenes.one, scenes.other, 2 * len(unit)
+    while len(one):
+        # In a large team the cheapest few links join most units, which closes the others at one look.
+        _join(unit, seats, one[:batch], other[:batch])
+        while not np.array_equal(root := unit[unit], unit):
+            unit = root
+        one, other = _still_open(unit, seats, one[batch:], other[batch:])
+        batch *= 2
+    return unit
+
+
+def _join(unit: Codes, seats: Codes, one: Codes, other: Codes) -> None:
+    cheapest = np.empty_like(unit)
     while len(one):
         link = np.arange(len(one))
         cheapest[one] = cheapest[other] = len(one)
@@ -34,12 +45,14 @@ def greedy(scenes: Scenes) -> Codes:
         stays, joins = one[taken], other[taken]
         unit[joins] = stays
         seats[stays] |= seats[joins]
-        one, other = unit[one], unit[other]
-        still_open = np.flatnonzero(seats[one] & seats[other] == 0)
-        one, other = one[still_open], other[still_open]
-    while not np.array_equal(root := unit[unit], unit):
-        unit = root
-    return unit
+        one, other = _still_open(unit, seats, one, other)
+
+
+def _still_open(unit: Codes, seats: Codes, one: Codes, other: Codes) -> tuple[Codes, Codes]:
+    """The links, now between units, that would not put a sheet in one unit twice."""
+    one, other = unit[one], unit[other]
+    kept = np.flatnonzero(seats[one] & seats[other] == 0)
+    return one[kept], other[kept]
 
 
 def _by_component(solve: Callable[[Floats, Codes], Codes], scenes: Scenes) -> Codes:

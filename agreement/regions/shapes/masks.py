@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agreement.coding import Codes, Floats, spans, total
-from agreement.regions.shapes.base import Shapes, enclosing
+from agreement.regions.shapes.base import Shapes
 from ls_bridge.errors import InputError
 
 MOST_LINE_ENDS = 50_000_000
@@ -28,29 +28,18 @@ class Masks(Shapes):
     def __init__(self, masks: Sequence[Runs], *, by_column: bool = False) -> None:
         self._by_column = by_column
         self._lines, self._length = np.array([mask[1:] for mask in masks], dtype=np.int64).reshape(-1, 2).T
-        owner = np.repeat(np.arange(len(masks)), [len(mask.edges) // 2 for mask in masks])
-        start, stop = np.concatenate([np.zeros(0, np.int64), *(mask.edges for mask in masks)]).reshape(-1, 2).T
-        # Runs are cut at the end of each line.
-        first = start // self._length[owner]
-        pieces = np.where(stop > start, (stop - 1) // self._length[owner] - first + 1, 0)
-        if (line_ends := int(pieces.sum()) - np.count_nonzero(pieces)) > MOST_LINE_ENDS:
-            raise InputError(
-                f"The masks cover {line_ends:,} lines of pixels from edge to edge, and the limit is "
-                f"{MOST_LINE_ENDS:,}. Leave out the masks of the background, or give fewer tasks."
-            )
-        run = np.repeat(np.arange(len(owner)), pieces)
-        owner, length = owner[run], self._length[owner[run]]
-        self._line = first[run] + np.arange(len(run)) - (np.cumsum(pieces) - pieces)[run]
-        self._ends = np.clip(np.array([start[run], stop[run]]) - self._line * length, 0, length)
-        self._starts = np.searchsorted(owner, np.arange(len(masks) + 1))
         self._pixels = self._lines * self._length
         self._offset = np.cumsum(self._pixels) - self._pixels
+        owner, self._line, self._ends = _cut_at_line_ends(masks, self._length)
+        self._starts = np.searchsorted(owner, np.arange(len(masks) + 1))
+        self.bounds = self._bounds()
         # With all masks end to end, the pixels that are on before any place follow by interpolation.
-        widths = self._ends[1] - self._ends[0]
-        self._places = np.append(-1.0, (self._offset[owner] + self._line * length + self._ends).T)
-        self._covered = np.append(0.0, np.column_stack([np.cumsum(widths) - widths, np.cumsum(widths)]))
-        self.area = total(owner, widths, len(masks)) / self._pixels
-        self.bounds = enclosing(self._strips(np.arange(len(run)), owner), owner, len(masks))
+        self._places, self._covered = np.full(2 * len(owner) + 1, -1.0), np.zeros(2 * len(owner) + 1)
+        line_start = self._offset[owner] + self._line * self._length[owner]
+        self._places[1::2], self._places[2::2] = (line_start + end for end in self._ends)
+        self._covered[2::2] = self._ends[1] - self._ends[0]
+        self.area = total(owner, self._covered[2::2], len(masks)) / self._pixels
+        np.cumsum(self._covered, out=self._covered)
 
     def overlap(self, one: Codes, other: Codes) -> Floats:
         overlap = np.zeros(len(one))
@@ -70,14 +59,42 @@ class Masks(Shapes):
         runs = np.arange(*self._starts[row : row + 2])
         line = self._line[runs]
         runs = runs[(line - line[:1]) % max(1, self._lines[row] // _LINES_DRAWN) == 0]
-        return list(self._strips(runs, np.full(len(runs), row)).T.reshape(-1, 2, 2))
+        return list(self._strips(runs, row).T.reshape(-1, 2, 2))
 
     def rings(self, row: int) -> list[Floats]:
         """The mask exactly, as a rectangle for each run."""
         runs = np.arange(*self._starts[row : row + 2])
-        return list(self._strips(runs, np.full(len(runs), row))[[0, 1, 2, 1, 2, 3, 0, 3]].T)
+        return list(self._strips(runs, row)[[0, 1, 2, 1, 2, 3, 0, 3]].T)
 
-    def _strips(self, runs: Codes, owner: Codes) -> Floats:
-        along, across = self._ends[:, runs] / self._length[owner], (self._line[runs] + [[0], [1]]) / self._lines[owner]
-        x, y = (across, along) if self._by_column else (along, across)
+    def _bounds(self) -> Floats:
+        bounds, drawn = np.zeros((4, len(self._lines))), np.flatnonzero(np.diff(self._starts))
+        first, last = self._starts[drawn], self._starts[drawn + 1] - 1
+        along = np.array([np.minimum.reduceat(self._ends[0], first), np.maximum.reduceat(self._ends[1], first)])
+        bounds[:, drawn] = self._boxes(along, np.array([self._line[first], self._line[last] + 1]), drawn)
+        return bounds
+
+    def _strips(self, runs: Codes, row: int) -> Floats:
+        return self._boxes(self._ends[:, runs], np.array([self._line[runs], self._line[runs] + 1]), row)
+
+    def _boxes(self, along: Codes, across: Codes, owner: Codes | int) -> Floats:
+        x, y = along / self._length[owner], across / self._lines[owner]
+        x, y = (y, x) if self._by_column else (x, y)
         return np.array([x[0], y[0], x[1], y[1]])
+
+
+def _cut_at_line_ends(masks: Sequence[Runs], lengths: Codes) -> tuple[Codes, Codes, Codes]:
+    """Each piece's mask and line, and where on that line it starts and stops."""
+    owner = np.repeat(np.arange(len(masks)), [len(mask.edges) // 2 for mask in masks])
+    edges = np.concatenate([np.zeros(0, np.int64), *(mask.edges for mask in masks)]).reshape(-1, 2).T
+    line = edges[0] // lengths[owner]
+    pieces = np.where(edges[1] > edges[0], (edges[1] - 1) // lengths[owner] - line + 1, 0)
+    if (line_ends := int(pieces.sum()) - np.count_nonzero(pieces)) > MOST_LINE_ENDS:
+        raise InputError(
+            f"The masks cover {line_ends:,} lines of pixels from edge to edge, and the limit is "
+            f"{MOST_LINE_ENDS:,}. Leave out the masks of the background, or give fewer tasks."
+        )
+    line -= np.cumsum(pieces) - pieces
+    owner, line, edges = (np.repeat(column, pieces, axis=-1) for column in (owner, line, edges))
+    line += np.arange(len(line))
+    edges -= line * lengths[owner]
+    return owner, line, np.clip(edges, 0, lengths[owner], out=edges)
