@@ -1,7 +1,7 @@
 """Turning columns of any values into small integers, and grouping integers without a table of all combinations."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
@@ -98,6 +98,25 @@ def spans(lengths: Codes) -> Iterator[tuple[Codes, Codes]]:
 def later_in_group(group: Codes) -> Codes:
     """For each entry of a sorted column, how many later entries share its value."""
     return np.cumsum(np.bincount(group))[group] - np.arange(len(group)) - 1
+
+
+class Remembered:
+    """A costly symmetric function of two codes, worked out once for each pair."""
+
+    def __init__(self, function: Callable[[Codes, Codes], Floats]) -> None:
+        self._function = function
+        self._keys: Codes = np.array([-1])
+        self._values: Floats = np.zeros(1)
+
+    def __call__(self, one: Codes, other: Codes) -> Floats:
+        keys = np.minimum(one, other) << 32 | np.maximum(one, other)
+        new = np.unique(keys[self._keys[np.searchsorted(self._keys, keys, side="right") - 1] != keys])
+        if len(new):
+            places = np.searchsorted(self._keys, new)
+            self._values = np.insert(self._values, places, self._function(new >> 32, new & 0xFFFFFFFF))
+            self._keys = np.insert(self._keys, places, new)
+        values: Floats = self._values[np.searchsorted(self._keys, keys)]
+        return values
 
 
 def _is_dense(keys: Codes) -> bool:

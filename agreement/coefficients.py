@@ -19,8 +19,9 @@ def raw(answers: Answers) -> Estimate:
     return estimates(terms, Chance(np.ones(1), np.zeros(1), np.ones(1)), np.array([len(apart)]), floor=0)[0]
 
 
-def alpha(answers: Answers) -> Estimate:
-    counts, distance = answers.counts.shared, distance_of(answers)
+def alpha(answers: Answers, distance: Distance | None = None) -> Estimate:
+    """`distance` is `distance_of(answers)`, for a caller that has it already."""
+    counts, distance = answers.counts.shared, distance or distance_of(answers)
     if not len(counts.item):
         return undefined(NO_SHARED_ITEMS)
     uses = total(counts.label, counts.count, distance.labels)

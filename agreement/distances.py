@@ -7,13 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from agreement.answers import Answers, Scale
-from agreement.coding import Codes, Floats, distinct, spans, total
+from agreement.coding import Codes, Floats, Remembered, distinct, spans, total
 from ls_bridge.errors import InputError
 
 Weights = Literal["linear", "quadratic"]
 
 LONGEST_PATH = 100
-_FEWEST_PARTNERS = 8
+_SMALL_GROUP = 64
+_MOST_SAMPLED = 2_000_000
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -21,7 +22,8 @@ class Distance:
     """A distance between label codes. A subclass gives `between`, and `summed` where it knows a short cut."""
 
     exact_pairs = 10_000_000
-    """Up to this many pairs of distinct labels are all compared. Past it, each label meets an even sample."""
+    """Up to this many pairs of distinct labels are all compared. Past it, each label meets an even sample,
+    which is larger for a common label, since its error would count for more."""
 
     def __init__(self, labels: int) -> None:
         self.labels = labels
@@ -43,7 +45,9 @@ class Distance:
         start, stop = np.searchsorted(held, base), np.searchsorted(held, base + self.labels)
         partners = stop - start
         if partners.sum() > self.exact_pairs:
-            partners = np.minimum(partners, max(_FEWEST_PARTNERS, self.exact_pairs // len(asked)))
+            part = np.maximum(total(back, weight) / weight.sum(), 1 / len(asked))
+            allowed = np.maximum(min(self.exact_pairs, _MOST_SAMPLED) * part, np.where(partners > _SMALL_GROUP, 2, 8))
+            partners = np.minimum(partners, allowed.astype(np.int64))
         sampled = partners < stop - start
         stride = (reach[stop] - reach[start]) / partners
         sums = np.zeros(len(asked))
@@ -82,16 +86,32 @@ class Linear(Distance):
     def between(self, first: Codes, second: Codes) -> Floats:
         return np.abs(self.positions[first] - self.positions[second])
 
+    def summed(self, query: Codes, pool: Codes, weight: Floats, group: Codes) -> Floats:
+        rank, base = np.argsort(np.argsort(self.positions)), group * self.labels
+        keys, place = distinct(base + rank[pool])
+        asked, held = self._from_a_member(query, pool, group)
+        start, middle, stop = np.searchsorted(keys, [base, base + rank[query], base + self.labels])
+        # What lies below the query, less what lies above it.
+        mass, moment = (
+            2 * running[middle] - running[start] - running[stop]
+            for running in (np.append(0, np.cumsum(total(place, part))) for part in (weight, weight * held))
+        )
+        sums: Floats = np.maximum(0, mass * asked - moment)
+        return sums
+
+    def _from_a_member(self, query: Codes, pool: Codes, group: Codes) -> tuple[Floats, Floats]:
+        """Measured from one member of the group, equal values give exactly zero."""
+        origin = np.zeros(group.max(initial=0) + 1)
+        origin[group] = self.positions[pool]
+        return self.positions[query] - origin[group], self.positions[pool] - origin[group]
+
 
 class Squared(Linear):
     def between(self, first: Codes, second: Codes) -> Floats:
         return super().between(first, second) ** 2
 
     def summed(self, query: Codes, pool: Codes, weight: Floats, group: Codes) -> Floats:
-        # Measured from one member of the group, equal values give exactly zero.
-        origin = np.zeros(group.max(initial=0) + 1)
-        origin[group] = self.positions[pool]
-        asked, held = self.positions[query] - origin[group], self.positions[pool] - origin[group]
+        asked, held = self._from_a_member(query, pool, group)
         mass, first, second = (total(group, weight * held**power)[group] for power in range(3))
         sums: Floats = np.maximum(0, mass * asked**2 - 2 * first * asked + second)
         return sums
@@ -147,8 +167,12 @@ class Edit(Distance):
         # A comparison takes time by the product of the two lengths.
         length = sum(map(len, self.texts)) / max(1, len(texts))
         self.exact_pairs = int(1_000_000 / max(1, length / 64) ** 2)
+        self._known = Remembered(self._compare)
 
     def between(self, first: Codes, second: Codes) -> Floats:
+        return self._known(first, second)
+
+    def _compare(self, first: Codes, second: Codes) -> Floats:
         from rapidfuzz.distance import Levenshtein
         from rapidfuzz.process import cpdist
 

@@ -170,6 +170,15 @@ def test_sampled_chance_on_very_many_distinct_answers_is_close_to_exact(monkeypa
     assert 0 < abs(sampled - exact) < 0.001
 
 
+@pytest.mark.parametrize("share", [0.45, 0.7])
+def test_sampling_stays_close_where_one_answer_is_very_common(monkeypatch, share):
+    random = np.random.default_rng(0)
+    table = random.lognormal(size=(1500, 2)) * (random.random((1500, 2)) > share)
+    exact = krippendorff_alpha(table, scale="ratio").value
+    monkeypatch.setattr(Distance, "exact_pairs", 5000)
+    assert krippendorff_alpha(table, scale="ratio").value == pytest.approx(exact, abs=0.003)
+
+
 @given(st.integers(1, 200), st.data())
 def test_shares_and_the_raw_agreement_of_two_have_wilsons_interval(n, data):
     agreed = data.draw(st.integers(0, n))

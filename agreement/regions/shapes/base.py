@@ -1,6 +1,5 @@
 """What all kinds of region have in common, and the similarities that follow from areas and bounding boxes."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -11,7 +10,6 @@ from ls_bridge.errors import InputError
 
 Geometry = Literal["box", "polygon", "mask", "keypoints", "span", "volume", "custom"]
 Similarity = Literal["iou", "giou", "centroid", "keypoints", "custom"]
-Pairwise = Callable[[Codes, Codes], Floats]
 
 _FARTHEST = 1e15
 
@@ -90,25 +88,6 @@ def coordinates(values: object, shape: tuple[int, ...], need: str) -> Floats:
     if not (np.abs(array) < _FARTHEST).all():
         raise InputError(f"A coordinate is missing or out of all range. {need}")
     return array
-
-
-class Remembered:
-    """A costly symmetric function of two regions, worked out once for each pair."""
-
-    def __init__(self, function: Pairwise) -> None:
-        self._function = function
-        self._keys: Codes = np.array([-1])
-        self._values: Floats = np.zeros(1)
-
-    def __call__(self, one: Codes, other: Codes) -> Floats:
-        keys = np.minimum(one, other) << 32 | np.maximum(one, other)
-        new = np.unique(keys[self._keys[np.searchsorted(self._keys, keys, side="right") - 1] != keys])
-        if len(new):
-            places = np.searchsorted(self._keys, new)
-            self._values = np.insert(self._values, places, self._function(new >> 32, new & 0xFFFFFFFF))
-            self._keys = np.insert(self._keys, places, new)
-        values: Floats = self._values[np.searchsorted(self._keys, keys)]
-        return values
 
 
 def _centroid(one: Floats, other: Floats) -> Floats:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from agreement.coding import Codes, Floats
-from agreement.regions.shapes.base import Remembered, Shapes, Similarity
+from agreement.coding import Codes, Floats, Remembered
+from agreement.regions.shapes.base import Shapes, Similarity
 from ls_bridge.errors import InputError
 
 

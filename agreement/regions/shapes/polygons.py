@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from agreement.coding import Codes, Floats, encode, spans, total
-from agreement.regions.shapes.base import Remembered, Shapes, coordinates, enclosing, touching
+from agreement.coding import Codes, Floats, Remembered, encode, spans, total
+from agreement.regions.shapes.base import Shapes, coordinates, enclosing, touching
 from ls_bridge.errors import InputError
 
 Geometries = NDArray[np.object_]
