@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
+from sys import intern
 from typing import Any
 
 import msgspec
@@ -11,11 +12,14 @@ from msgspec import UNSET, Struct
 
 from ls_bridge.config import Control, LabellingConfig
 from ls_bridge.errors import InputError
+from ls_bridge.exposure import VERSION
 from ls_bridge.records import Annotation, Prediction, ResultItem, Task
 from ls_bridge.regions import has_place
 
 UNKNOWN_TIME = datetime(1970, 1, 1, tzinfo=UTC)
 MOST_CONTROLS = 2000
+_NAMES = ("from_name", "to_name", "type", "origin")
+_CLOSED = ("choices", "taxonomy", "rating", "pairwise")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +34,12 @@ class Export:
     """By place in `tasks`, the predictions that are listed by their id alone."""
     snapshots: Mapping[tuple[int, int], bytes] = field(default_factory=dict)
     """By place in `tasks` and annotation id, still as JSON, since few readers need them."""
+    hides_lanes: bool = False
+    """Whether the backend served tasks whose rows, which tell audit from pilot, are listed by id alone."""
 
     def snapshot(self, place: int, annotation: Annotation) -> Prediction | None:
         """The copy of a prediction that was taken on submitting. It need not be the one that was on screen."""
-        try:
-            row = _decode_row(self.snapshots[place, annotation.id])
-        except (KeyError, msgspec.ValidationError):
-            return None
-        return None if row.result is None else _prediction(row)
+        return _snapshot(self.snapshots.get((place, annotation.id), b"null"))
 
 
 class _Person(Struct):
@@ -73,7 +75,7 @@ class _Task(Struct, gc=False):
     predictions: list[_Row | int] | None = None
 
 
-def parse_export(entries: Iterable[msgspec.Raw]) -> Export:
+def parse_export(entries: Iterable[msgspec.Raw], *, with_snapshots: bool = True) -> Export:
     """Read the entries of a JSON export's list."""
     decoder = msgspec.json.Decoder(_Task, strict=False)
     places: dict[str, int] = {}
@@ -89,27 +91,34 @@ def parse_export(entries: Iterable[msgspec.Raw]) -> Export:
     tasks: list[Task] = []
     bare: dict[int, list[int]] = {}
     snapshots: dict[tuple[int, int], bytes] = {}
+    values: dict[bytes, Any] = {}
+    hides_lanes = False
     for number, entry in enumerate(entries, 1):
         try:
             raw = decoder.decode(entry)
         except msgspec.ValidationError as error:
             raise InputError(f"Task {number} of the export is not as Label Studio writes it: {error}.") from error
+        rows = raw.annotations or ()
         if ids := [row for row in raw.predictions or () if isinstance(row, int)]:
-            bare[len(tasks)] = ids
-        for row in raw.annotations or ():
-            if len(row.prediction) > len("null"):
+            if with_snapshots:
+                bare[len(tasks)] = ids
+            if rows and not hides_lanes and VERSION.encode() in (copy := bytes(rows[0].prediction)):
+                hides_lanes = (seen := _snapshot(copy)) is not None and seen.model_version == VERSION
+        for row in rows:
+            _share_parts(row.result, values)
+            if with_snapshots and len(row.prediction) > len("null"):
                 snapshots[len(tasks), row.id or 0] = bytes(row.prediction)
         tasks.append(
             Task(
                 id=number if raw.id is None else raw.id,
                 data=raw.data,
                 created_at=UNKNOWN_TIME,
-                annotations=tuple(_annotation(row, place_of(row.completed_by)) for row in raw.annotations or ()),
+                annotations=tuple(_annotation(row, place_of(row.completed_by)) for row in rows),
                 predictions=tuple(_prediction(row) for row in raw.predictions or () if isinstance(row, _Row)),
             )
         )
     user_ids = {emails.get(person, person): int(person) for person in places if person.isdecimal() and len(person) < 19}
-    return Export(tasks, [emails.get(person, person) for person in places], user_ids, bare, snapshots)
+    return Export(tasks, [emails.get(person, person) for person in places], user_ids, bare, snapshots, hides_lanes)
 
 
 @lru_cache(maxsize=16)  # an annotation is most often created and updated at the same time
@@ -140,9 +149,10 @@ def check_controls(number: int) -> None:
 
 
 def _implied_control(name: str, items: Sequence[ResultItem]) -> Control:
-    chosen = [choices for item in items if isinstance(choices := item["value"].get("choices"), list)]
+    values = {id(item["value"]): item["value"] for item in items}.values()  # equal choices share one
+    chosen = [choices for value in values if isinstance(choices := value.get("choices"), list)]
     tag = str(items[0].get("type") or next(iter(items[0]["value"]), "")).lower()
-    about_regions = any("item_index" in item or has_place(item["value"]) for item in items)
+    about_regions = any(map(has_place, values)) or any("item_index" in item for item in items)
     return Control(
         name=name,
         tag=tag,
@@ -152,6 +162,25 @@ def _implied_control(name: str, items: Sequence[ResultItem]) -> Control:
         nested=any(isinstance(choice, list) for choices in chosen for choice in choices),
         per_region=about_regions,
     )
+
+
+def _share_parts(result: Any, values: dict[bytes, Any]) -> None:
+    """Keep one copy of what result items repeat, which halves the memory that they take."""
+    for item in result if isinstance(result, list) else ():
+        if isinstance(item, dict):
+            for key in _NAMES:
+                if type(name := item.get(key)) is str:
+                    item[key] = intern(name)
+            if item.get("type") in _CLOSED and (value := item.get("value")):
+                item["value"] = values.setdefault(msgspec.json.encode(value), value)
+
+
+def _snapshot(text: bytes) -> Prediction | None:
+    try:
+        row = _decode_row(text)
+    except msgspec.ValidationError:
+        return None
+    return None if row.result is None else _prediction(row)
 
 
 def _annotation(row: _Row, annotator: int) -> Annotation:

@@ -4,7 +4,10 @@ import ast
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from agreement.answers import ORDERED, SETS, Scale
 from ls_bridge.errors import InputError
@@ -14,6 +17,7 @@ _NUMBER = re.compile(r"[-+]?(\d++[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _MANY_VALUES = 12
+_decode_list = msgspec.json.Decoder(list[Any]).decode
 
 
 def identifier(text: str) -> str:
@@ -33,10 +37,10 @@ def folded(text: str) -> str:
 def usual_spellings(uses: Mapping[str, int], known: Iterable[str] = ()) -> dict[str, str]:
     """For each text, the known or else the commonest way to type it. Known texts stay as they are."""
     known = set(known)
-    usual: dict[str, str] = {}
-    for text in [*sorted(known), *sorted(uses, key=lambda text: (-uses[text], text))]:
-        usual.setdefault(folded(text), text if text in known else identifier(text))
-    return {text: text if text in known else usual[folded(text)] for text in uses}
+    first: dict[str, str] = {}
+    ranked = [*sorted(known), *sorted(sorted(uses), key=uses.__getitem__, reverse=True)]
+    usual = {text: first.setdefault(folded(text), text if text in known else identifier(text)) for text in ranked}
+    return {text: text if text in known else usual[text] for text in uses}
 
 
 def is_number(text: str) -> bool:
@@ -80,6 +84,10 @@ def _list(text: str) -> list[Any] | None:
     """A list as JSON or Python writes it."""
     if not text.startswith("["):
         return None
+    with suppress(
+        msgspec.DecodeError, RecursionError
+    ):  # many times faster, and it joins the halves of an escaped emoji
+        return _decode_list(text)
     try:
         parsed = ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from agreement.study import Study
 from agreement.tasks import study_of_tasks
 from agreement.wording import listed
+from ls_bridge.columns import PREFIX
 from ls_bridge.config import LabellingConfig
 from ls_bridge.errors import InputError
 from ls_bridge.exports import Export, implied_config
-from ls_bridge.exposure import VERSION
 from ls_bridge.records import Task
 
 _UPLOAD = re.compile(r"^.*/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?")
@@ -42,14 +42,8 @@ def study_of_exports(title: str, exports: Mapping[str, Export], config: Labellin
         tasks, people, notes = _joined(exports)
     config, unfit = config_for(title, tasks, config)
     study = study_of_tasks(title, config, tasks, name_of=lambda place: people[place or 0])
-    pooled = [_POOLED] * any(map(_hides_our_lanes, exports.values()))
+    pooled = [_POOLED] * any(export.hides_lanes for export in exports.values())
     return changed(study, notes=(*notes, *unfit, *pooled, *study.notes))
-
-
-def _hides_our_lanes(export: Export) -> bool:
-    """Whether the backend served these tasks, and its rows, which tell audit from pilot, are listed by id alone."""
-    places = ((place, row) for place in export.bare_predictions for row in export.tasks[place].annotations[:1])
-    return any((seen := export.snapshot(*place)) and seen.model_version == VERSION for place in places)
 
 
 def config_for(title: str, tasks: Iterable[Task], given: LabellingConfig | None) -> tuple[LabellingConfig, list[str]]:
@@ -113,8 +107,7 @@ def one_annotator_each(exports: Sequence[Export]) -> bool:
 
 def _common_fields(exports: Mapping[str, Export]) -> list[str]:
     keys = [
-        {key for task in export.tasks for key in task.data if not key.startswith("labelproof_")}
-        for export in exports.values()
+        {key for task in export.tasks for key in task.data if not key.startswith(PREFIX)} for export in exports.values()
     ]
     named = [own for own in keys if _UNNAMED_FIELD not in own]
     fields = sorted(set.intersection(*(named or keys))) if keys else []

@@ -14,6 +14,7 @@ import msgspec
 from agreement.files import cells
 from agreement.files.exports import without_upload_prefix
 from agreement.files.grid import Grid
+from ls_bridge.columns import PREFIX
 from ls_bridge.config import LabellingConfig
 from ls_bridge.errors import InputError
 from ls_bridge.exports import UNKNOWN_TIME, Export, parse_time
@@ -35,7 +36,7 @@ def is_flat_export(grid: Grid) -> bool:
 def parse_flat_exports(grids: Sequence[Grid], config: LabellingConfig | None) -> list[Export]:
     files = [_rows(grid) for grid in grids]
     names = list(dict.fromkeys(name for rows in files for name in rows if name not in _BOOKKEEPING))
-    names = [name for name in names if not name.startswith("labelproof_")]
+    names = [name for name in names if not name.startswith(PREFIX)]
     if config is None:
         tags = {name: _implied_tag(_joined(files, name)) for name in _answer_columns(files, names)}
     else:

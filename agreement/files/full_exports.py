@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agreement.files import grid
 from agreement.files.reader import blaming, by_owner, parse_file
-from ls_bridge.config import LabellingConfig, parse_config
 from ls_bridge.errors import InputError
 from ls_bridge.exports import Export
 
@@ -22,8 +20,3 @@ def read_exports(paths: Sequence[Path]) -> dict[str, Export]:
                 )
         exports[owner] = export
     return exports
-
-
-def read_config(path: Path) -> LabellingConfig:
-    with blaming(str(path)):
-        return parse_config(grid.decode(grid.read_bytes(path)))

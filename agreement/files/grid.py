@@ -1,5 +1,6 @@
 """A file as cells of text, whichever way it was saved."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -20,10 +21,12 @@ from agreement.columns import roles
 from ls_bridge.errors import InputError
 
 LARGEST_FILE = 2**30
+LARGEST_JSON = 4 * 2**30  # an export spends two kilobytes on a task with two choices
 MOST_COLUMNS = 100_000
 MOST_CELLS = 100_000_000  # as in the library that reads workbooks
 
 _SEPARATORS = ",;\t|"
+_BYTES_AT_ONCE = 2**22
 _HEAD_ROWS = 60
 _CELLS_AT_ONCE = 20_000
 
@@ -44,6 +47,11 @@ class Column(NamedTuple):
     def where(self, keep: NDArray[np.bool_]) -> "Column":
         return self._replace(codes=self.codes[keep])
 
+    def part(self, rows: NDArray[np.int64]) -> "Column":
+        """These rows, with only their own texts."""
+        used, codes = np.unique(np.append(0, self.codes[rows]), return_inverse=True)
+        return Column(self.name, codes[1:].astype(np.int32), [self.texts[code] for code in used.tolist()])
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -56,33 +64,46 @@ class Grid:
         return Grid([column.where(keep) for column in self.columns], self.rows[keep])
 
 
-def read_bytes(path: Path) -> bytes:
-    is_packed = path.suffix.lower() == ".gz"
+def read_bytes(path: Path, limit: int = LARGEST_FILE) -> bytes:
+    is_packed, content = path.suffix.lower() == ".gz", io.BytesIO()
     try:
-        if (_unpacked_size(path) if is_packed and path.is_file() else path.stat().st_size) <= LARGEST_FILE:
+        if (_unpacked_size(path, limit) if is_packed and path.is_file() else path.stat().st_size) <= limit:
             with gzip.open(path) if is_packed else path.open("rb") as file:
-                content = b"".join(islice(iter(lambda: file.read(LARGEST_FILE // 64), b""), 65))
-            if len(content) <= LARGEST_FILE:
-                return content
+                while content.tell() <= limit:  # a pipe does not tell its size
+                    if not content.write(file.read(_BYTES_AT_ONCE)):
+                        return content.getvalue()
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"It can't be read: {getattr(error, 'strerror', None) or error}.") from error
-    raise _too_large()
+    raise _too_large(limit)
+
+
+def checked_text(content: bytes) -> memoryview:
+    """UTF-8 bytes, less a byte-order mark. As a string, one emoji would make them four times as large."""
+    view, done = memoryview(content), 0
+    try:
+        while done < len(view):
+            stop = done + _BYTES_AT_ONCE
+            done += codecs.utf_8_decode(view[done:stop], "strict", stop >= len(view))[1]
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, done + error.start) + 1
+        raise InputError(f"Line {line} is not UTF-8 text. Save the file as “CSV UTF-8”, or as xlsx.") from error
+    return view[len(codecs.BOM_UTF8) :] if content.startswith(codecs.BOM_UTF8) else view
 
 
 def decode(content: bytes) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"Line {line} is not UTF-8 text. Save the file as “CSV UTF-8”, or as xlsx.") from error
+    return str(checked_text(content), "utf-8")
 
 
 def grid_of_text(text: str) -> Grid:
-    if "\0" in text:
+    return grid_of_bytes(text.encode())
+
+
+def grid_of_bytes(content: bytes) -> Grid:
+    checked_text(content)
+    if b"\0" in content:
         raise InputError("It is not UTF-8 text. Save the file as “CSV UTF-8”, or as xlsx.")
     csv.field_size_limit(LARGEST_FILE)
-    # A wrapper around bytes needs a quarter of the memory of a StringIO.
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
     head = list(islice(lines, _HEAD_ROWS))
     separator = max(_SEPARATORS, key=lambda separator: _regularity(head, separator))
     reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True, strict=separator != "\t")
@@ -100,7 +121,7 @@ def grids_of_workbook(content: bytes) -> Iterator[tuple[str, Grid]]:
 
     try:
         if sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist()) > LARGEST_FILE:
-            raise _too_large()
+            raise _too_large(LARGEST_FILE)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
@@ -112,9 +133,9 @@ def grids_of_workbook(content: bytes) -> Iterator[tuple[str, Grid]]:
 
 def grid_of_records(entries: Sequence[msgspec.Raw]) -> Grid:
     """JSON objects as rows. A cell that is a list or an object stays JSON, as in Label Studio's CSV."""
-    records = list(map(msgspec.json.Decoder(dict[str, Any]).decode, entries))
-    header = list(dict.fromkeys(chain.from_iterable(records)))
-    _check_size(len(records), len(header))
+    header = list(dict.fromkeys(chain.from_iterable(map(msgspec.json.Decoder(dict[str, msgspec.Raw]).decode, entries))))
+    _check_size(len(entries), len(header))
+    records = map(msgspec.json.Decoder(dict[str, Any]).decode, entries)
     return _grid(header, ([_text(record.get(name)) for name in header] for record in records), first_row=1)
 
 
@@ -128,10 +149,10 @@ def grid_of_rows(rows: Iterable[Sequence[str]]) -> Grid:
     return _grid(head[top], chain(head[top + 1 :], rows), first_row=top + 2)
 
 
-def _unpacked_size(path: Path) -> int:
+def _unpacked_size(path: Path, limit: int) -> int:
     """Counted with nothing kept, and no further than the limit."""
     with gzip.open(path) as file:
-        return file.seek(LARGEST_FILE + 1)
+        return file.seek(limit + 1)
 
 
 def _check_size(rows: int, columns: int) -> None:
@@ -142,8 +163,13 @@ def _check_size(rows: int, columns: int) -> None:
         )
 
 
-def _too_large() -> InputError:
-    return InputError("It holds more than 1 GB. Export it as CSV, or keep only item, annotator and label.")
+def _too_large(limit: int) -> InputError:
+    remedy = (
+        "Export it as CSV, or read the project with --project N"
+        if limit == LARGEST_JSON
+        else "Keep only what is needed"
+    )
+    return InputError(f"It holds more than {limit // 2**30} GB. {remedy}.")
 
 
 def _text(cell: object) -> str:

@@ -99,8 +99,9 @@ def _long(grid: Grid, item: Column, annotator: Column, rest: Sequence[Column]) -
             blocks.append(Block(name, item, annotator, label))
             continue
         _check_filled(grid, label, question)
+        rows_of = np.split(np.argsort(question.codes, kind="stable"), np.cumsum(np.bincount(question.codes)))
         for code in np.unique(question.codes[label.filled()]):
-            parts = (column.where(question.codes == code) for column in (item, annotator, label))
+            parts = (column.part(rows_of[code]) for column in (item, annotator, label))
             blocks.append(Block(question.texts[code] + (f" {name}" if len(labels) > 1 else ""), *parts))
     return Layout(
         blocks, f"Items are from {item.name!r}, annotators from {annotator.name!r}, labels from {_names(labels)}."

@@ -4,14 +4,13 @@ from pathlib import Path
 
 from agreement.columns import roles
 from agreement.files import cells, grid
+from agreement.files.reader import blaming
 from ls_bridge.errors import InputError
 
 
 def read_probabilities(path: Path) -> dict[str, dict[str, float]]:
-    try:
-        columns = [
-            column for column in grid.grid_of_text(grid.decode(grid.read_bytes(path))).columns if column.filled().any()
-        ]
+    with blaming(str(path)):
+        columns = [column for column in grid.grid_of_bytes(grid.read_bytes(path)).columns if column.filled().any()]
         if len(columns) < 3:
             raise InputError("It needs a column of items and a column for each label.")
         items = columns.pop(roles([column.name for column in columns]).item or 0)
@@ -21,6 +20,4 @@ def read_probabilities(path: Path) -> dict[str, dict[str, float]]:
                 if not cells.is_number(text):
                     raise InputError(f"{text!r} under {column.name!r} is not a probability.")
                 row[cells.identifier(column.name)] = float(text.replace(",", "."))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     return dict(zip(map(cells.identifier, items.cells()), rows, strict=True))

@@ -1,6 +1,7 @@
 """Telling what kind of file each is, and making one study of them."""
 
 import gc
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +20,7 @@ from agreement.files.layouts import Layout, layout
 from agreement.files.tables import study_of_tables
 from agreement.study import Drawing, Study
 from agreement.wording import listed
-from ls_bridge.config import parse_config
+from ls_bridge.config import LabellingConfig, parse_config
 from ls_bridge.errors import InputError
 from ls_bridge.exports import Export, parse_export
 
@@ -63,10 +64,7 @@ def read_files(
     """
     if not paths:
         raise InputError("Name at least one file.")
-    labelling = None
-    if config is not None:
-        with blaming(str(config)):
-            labelling = parse_config(grid.decode(grid.read_bytes(Path(config))))
+    labelling = None if config is None else read_config(Path(config))
     exports: dict[str, Export] = {}
     flat: dict[str, Grid] = {}
     layouts: list[Layout] = []
@@ -78,7 +76,7 @@ def read_files(
         return study_of_yolo(title, [Path(path) for path in paths]).narrowed(control, scale, order)
     for owner, path in by_owner([Path(path) for path in paths]).items():
         with blaming(str(path)):
-            match parse_file(path):
+            match parse_file(path, with_snapshots=False):
                 case _RegionFile() as file:
                     drawn[owner] = file
                 case Export() as export:
@@ -115,6 +113,11 @@ def _as_flat(study: Study, *, guessed: bool) -> Study:
         )
     drawings = tuple(replace(drawing, write=None) for drawing in study.drawings)
     return replace(study, drawings=drawings, bases=dict.fromkeys(study.excerpts), notes=(*notes, *study.notes))
+
+
+def read_config(path: Path) -> LabellingConfig:
+    with blaming(str(path)):
+        return parse_config(grid.decode(grid.read_bytes(path)))
 
 
 def read_boxes(path: Path) -> Drawing:
@@ -165,18 +168,17 @@ def by_owner(paths: Sequence[Path]) -> dict[str, Path]:
     return stems if len(stems) == len(paths) else {str(path): path for path in paths}
 
 
-def parse_file(path: Path) -> Export | _RegionFile | dict[str, Grid]:
-    content, suffix = grid.read_bytes(path), _unzipped(path).suffix.lower()
+def parse_file(path: Path, *, with_snapshots: bool = True) -> Export | _RegionFile | dict[str, Grid]:
+    suffix = _unzipped(path).suffix.lower()
     if suffix in _WORKBOOKS:
-        return dict(grid.grids_of_workbook(content))
+        return dict(grid.grids_of_workbook(grid.read_bytes(path)))
     if suffix == ".xls":
         raise InputError("It is in Excel's old format. Save it as xlsx.")
-    text = grid.decode(content)
-    del content
     if suffix not in (".json", *_JSON_LINES):
-        return {"": grid.grid_of_text(text)}
+        return {"": grid.grid_of_bytes(grid.read_bytes(path))}
+    text = grid.checked_text(grid.read_bytes(path, grid.LARGEST_JSON))
     try:
-        if suffix in _JSON_LINES or not text.lstrip().startswith("["):
+        if suffix in _JSON_LINES or not re.match(rb"\s*\[", text):
             entries = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
         else:
             entries = msgspec.json.decode(text, type=list[msgspec.Raw])
@@ -187,7 +189,7 @@ def parse_file(path: Path) -> Export | _RegionFile | dict[str, Grid]:
         if len(entries) == 1 and (is_coco or b'"annotators"' in bytes(next(iter(keys.values()), b""))):
             return _RegionFile(path, entries[0], is_coco)
         if "data" in keys and keys.keys() & {"annotations", "predictions"}:
-            return parse_export(entries)
+            return parse_export(entries, with_snapshots=with_snapshots)
         if "data" in keys and "annotator" not in keys:
             raise InputError("It holds no annotations. Export the project from Label Studio as JSON.")
         return {"": grid.grid_of_records(entries)}

@@ -62,7 +62,7 @@ def _question(
     )
     notes = []
     if respelled := [
-        f"“{text}” as “{usual}”" for text, usual in spelling.items() if cells.identifier(text) != usual != text
+        f"“{text}” as “{usual}”" for text, usual in spelling.items() if text != usual != cells.identifier(text)
     ]:
         notes.append(f"Read {listed(respelled)}.")
     if blanks := [f"“{text}”" for text in texts if text.casefold() in _LIKE_MISSING]:
@@ -76,7 +76,8 @@ def _uses(columns: Sequence[Column]) -> Counter[str]:
     uses: Counter[str] = Counter()
     for column in columns:
         counts = np.bincount(column.codes)
-        uses.update({column.texts[code]: int(counts[code]) for code in np.flatnonzero(counts) if code})
+        used = np.flatnonzero(counts[1:]) + 1
+        uses.update(dict(zip(map(column.texts.__getitem__, used.tolist()), counts[used].tolist(), strict=True)))
     return uses
 
 

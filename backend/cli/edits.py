@@ -23,8 +23,8 @@ def edits(
 ) -> None:
     """Show how often annotators edit suggestions, and who accepts them unread."""
 
-    from agreement.files.full_exports import read_config, read_exports
-    from agreement.files.reader import collector_paused
+    from agreement.files.full_exports import read_exports
+    from agreement.files.reader import collector_paused, read_config
     from agreement.wording import listed
     from backend.editing.report import edit_report
 

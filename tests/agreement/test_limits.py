@@ -68,10 +68,10 @@ def workbook_that_unpacks_large():
     return "packed.xlsx"
 
 
-def sparse_file():
-    with Path("large.csv").open("wb") as file:
-        file.truncate(2**30 + 1)
-    return "large.csv"
+def sparse_file(name, gigabytes):
+    with Path(name).open("wb") as file:
+        file.truncate(gigabytes * 2**30 + 1)
+    return name
 
 
 def yolo_with(saved, classes):
@@ -89,7 +89,8 @@ def test_each_limit_gives_its_refusal_under_a_memory_cap(saved):
     controls = [{"from_name": f"q{number}", "value": {}} for number in range(2001)]
     cases = [
         ("Alpha", saved("sound.csv", TABLE), {"scale": "masi"}),
-        ("more than 1 GB", sparse_file(), {}),
+        ("more than 1 GB", sparse_file("large.csv", 1), {}),
+        ("more than 4 GB", sparse_file("large.json", 4), {}),
         ("more than 1 GB", saved("packed.csv.gz", gzip.compress(bytes(2**22)) * 257), {}),
         ("more than 1 GB", workbook_that_unpacks_large(), {}),
         ("max 100000000", workbook_with_a_far_cell(), {}),

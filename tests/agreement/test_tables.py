@@ -2,12 +2,11 @@
 
 import csv
 import gzip
-from pathlib import Path
 
 import openpyxl
 import pytest
 
-from agreement.files import grid
+from agreement.files import read_files
 
 LONG = "item,annotator,label\n1,ana,cat\n2,ana,cat\n3,ana,dog\n4,ana,dog\n1,ben,cat\n2,ben,dog\n3,ben,dog\n4,ben,dog\n"
 WIDE = "item,ana,ben\n1,cat,cat\n2,cat,dog\n3,dog,dog\n4,dog,dog\n"
@@ -79,6 +78,11 @@ def test_however_it_is_saved_the_figures_are_the_same(agree, saved, table, chang
 def test_columns_are_found_under_their_usual_names(agree, saved, table):
     (control,) = agree(saved("labels.csv", table)).values()
     assert is_the_usual(control)
+
+
+def test_a_list_that_json_wrote_holds_the_same_emoji_as_a_typed_one(saved):
+    table = 'item\tana\tben\n1\t["\\ud83d\\ude4f"]\t["🙏"]\n'
+    assert read_files(saved("a.tsv", table)).questions[0].answers.labels == [frozenset("🙏")]
 
 
 def test_gzip_json_rows_and_a_file_for_each_annotator(agree, saved):
@@ -188,10 +192,3 @@ def test_what_cannot_be_read_gets_one_message(labelproof, saved, name, content, 
     ran = labelproof("agree", saved(name, content), *options, "--json")
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert message in ran.err
-
-
-def test_a_file_that_unpacks_past_the_limit_is_refused(labelproof, saved, monkeypatch):
-    monkeypatch.setattr(grid, "LARGEST_FILE", 6400)
-    saved("big.csv.gz", gzip.compress(LONG.encode() * 1000))
-    assert Path("big.csv.gz").stat().st_size < 6400
-    assert "more than 1 GB" in labelproof("agree", "big.csv.gz").err
