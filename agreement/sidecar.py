@@ -10,7 +10,7 @@ from agreement import companion
 from agreement.pseudonyms import pseudonyms
 from agreement.report import Section, build_report
 from agreement.study import Study
-from agreement.tasks import study_of_tasks
+from agreement.tasks import shared_tasks, study_of_tasks
 from ls_bridge.config import parse_config
 from ls_bridge.records import Project, Task
 from ls_bridge.results import votes
@@ -37,19 +37,14 @@ def publish(
     sections: Sequence[Section] = (),
     show_names: bool = False,
 ) -> Published:
-    """Post the report to the project's companion. Tasks with fewer than two annotations may be left out."""
-    shared = overlap(tasks)
+    """Post the report to the project's companion. Of the tasks, only `shared_tasks` are needed."""
+    shared = shared_tasks(tasks)
     names = real_names(client, shared) if show_names else pseudonyms(project.uid, _voters(shared))
     # A link without the host works at whatever address the reader reaches Label Studio.
     report = build_report(
         study_of_project(project, shared, names, _path(client)), sections=sections, judge_people=False
     )
     return Published(companion.post(client, project, report), report.summary, names)
-
-
-def overlap(tasks: Iterable[Task]) -> list[Task]:
-    """The tasks that two people or more have answered."""
-    return [task for task in tasks if len(task.annotations) > 1 and len(votes(task)) > 1]
 
 
 def real_names(client: "Client", tasks: Iterable[Task]) -> dict[int, str]:

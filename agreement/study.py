@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_args
 
+import numpy as np
 from msgspec import Struct
 
 from agreement.answers import SETS, Answers, Scale, as_text
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 _ENOUGH_FOR_A_HEADLINE = 20
 
 Basis = Literal["audit", "pilot", "blind", "earlier_pilot", "assisted", "recheck"]
-"""How a task was served: set aside at random with no suggestion; otherwise with none; or with one."""
+"""How a task was served, the most honest way first."""
+Table = TypeVar("Table", Answers, "Regions")
 
 
 class Unscored(Struct, frozen=True):
@@ -86,6 +88,19 @@ class Study:
     def reference(self, item: Any) -> tuple[str, str, str | None]:
         """An item's name, excerpt and address."""
         return str(item), self.excerpts.get(item, ""), self.task_url and f"{self.task_url}{item}"
+
+    def groups(self, table: Table) -> dict[Basis | None, Table]:
+        """The answers or regions by how their tasks were served, the most honest group first."""
+        if self.bases is None:
+            return {None: table}
+        if self.prompted:
+            pairs = zip(table.item.tolist(), table.annotator.tolist(), strict=True)
+            unasked = [(table.items[item], table.annotators[who]) not in self.prompted for item, who in pairs]
+            table = table.where(np.array(unasked, dtype=bool))
+        # Tasks with one answer are left out: in a ranked queue they are not like the tasks that two people got.
+        shared, names = table.shared(), (*get_args(Basis), None)
+        place = np.array([names.index(self.bases[item]) for item in table.items], dtype=np.int64)[shared.item]
+        return {names[code]: shared.where(place == code) for code in np.flatnonzero(np.bincount(place))}
 
     def matched(self, similarity: "Similarity | None", threshold: float | None, matcher: "Matcher | None") -> Self:
         """With regions matched in this way. Of several controls, those that the similarity can't fit keep their own."""

@@ -22,6 +22,7 @@ from agreement.regions.table import Regions
 from agreement.study import Drawing, Unscored
 from agreement.wording import counted
 from ls_bridge import regions as results
+from ls_bridge.columns import own_data
 from ls_bridge.config import Control
 from ls_bridge.errors import InputError
 from ls_bridge.records import Annotation, ResultItem, Task
@@ -247,5 +248,5 @@ def _as_tasks(ballots: Sequence[Ballot], marks: Sequence[Mark], fused: Sequence[
             result[region.item].append(
                 kept | parent | {"id": own, "value": item["value"] | place, "score": region.support}
             )
-    data = {ballot.task.id: ballot.task.data for ballot in ballots}
+    data = {ballot.task.id: own_data(ballot.task) for ballot in ballots}
     return [{"data": data[task], "annotations": [{"result": items}]} for task, items in result.items()]

@@ -1,7 +1,7 @@
 """Label Studio's tasks as a study: one item for each content, one vote for each person, one question per control."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
@@ -12,9 +12,9 @@ from agreement.coding import Codes, encode, in_order
 from agreement.study import Basis, Drawing, Question, Study, Unscored
 from agreement.wording import counted
 from ls_bridge import exposure, results
-from ls_bridge.columns import own_data
+from ls_bridge.columns import PREFIX, own_data
 from ls_bridge.config import Control, LabellingConfig
-from ls_bridge.records import Annotation, Task
+from ls_bridge.records import Annotation, ResultItem, Task
 
 Coded = tuple[Codes, Sequence[Any]]
 
@@ -37,6 +37,39 @@ _SUGGESTED = ("prediction", "prediction-changed")
 _EXCERPT = 200
 
 
+@dataclass(frozen=True)
+class _Excerpts(Mapping[int, str]):
+    """Each is made when it is asked for, since a report quotes few tasks."""
+
+    data: Mapping[int, dict[str, Any]]
+    fields: Sequence[str]
+
+    def __getitem__(self, task: int) -> str:
+        data = self.data[task]
+        own = (field for field in data if not field.startswith(PREFIX))
+        text = results.shown_text(data, self.fields) or results.shown_text(data, own)
+        if text.startswith("data:") and ";base64," in text[:_EXCERPT]:
+            return ""  # a picture or a sound, spelled out
+        words = " ".join(text[: 2 * _EXCERPT].split())
+        return words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}…"
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.data)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+
+def shared_tasks(tasks: Iterable[Task]) -> list[Task]:
+    """The tasks that two people or more have answered, on the task itself or on others with the same data."""
+    return [
+        task
+        for same in _copies(tasks)
+        if len({vote.completed_by for _, votes in same for vote in votes}) > 1
+        for task, _ in same
+    ]
+
+
 def study_of_tasks(
     title: str,
     config: LabellingConfig,
@@ -47,50 +80,76 @@ def study_of_tasks(
     task_url: str | None = None,
 ) -> Study:
     """`prelabelled` says whether the project shows its predictions to annotators."""
-    copies: dict[bytes, list[Task]] = {}
-    for task in sorted(tasks, key=lambda task: task.id):
-        copies.setdefault(_content(task), []).append(task)
+    copies = _copies(tasks)
+    first = {same[0][0].id: same[0][0] for same in copies}
     ballots: list[Annotation] = []
     ids: list[int] = []
     bases: dict[int, Basis] = {}
     prompted: set[tuple[int, str]] = set()
-    ours = (task for same in copies.values() for task in same if task.predictions and len(results.votes(task)) > 1)
+    ours = (task for same in copies for task, votes in same if task.predictions and len(votes) > 1)
     last_pilot = max((exposure.pilot_round(task) or 0 for task in ours), default=0)
-    for same in copies.values():
-        votes = [(task, vote) for task in same for vote in results.votes(task)]
-        ballots += sorted((vote for _, vote in votes), key=attrgetter("updated_at", "id"))
-        ids += [same[0].id] * len(votes)
+    for same in copies:
+        item, votes = same[0][0].id, [(task, vote) for task, own in same for vote in own]
+        ballots += sorted([vote for _, vote in votes], key=attrgetter("updated_at", "id"))
+        ids += [item] * len(votes)
         unasked = [(task, vote) for task, vote in votes if not (task.predictions and _is_prompted(task, vote))]
-        if 1 < len(unasked) < len(votes):
-            prompted |= {(same[0].id, name_of(vote.completed_by)) for task, vote in votes if _is_prompted(task, vote)}
-            votes = unasked
-        bases[same[0].id] = _basis(votes, last_pilot, prelabelled=prelabelled)
+        is_recheck = len(unasked) < len(votes)
+        if is_recheck and len(unasked) > 1:
+            prompted |= {(item, name_of(vote.completed_by)) for task, vote in votes if _is_prompted(task, vote)}
+            votes, is_recheck = unasked, False
+        bases[item] = _basis(votes, last_pilot, prelabelled=prelabelled, is_recheck=is_recheck)
     names = [name_of(vote.completed_by) for vote in ballots]
     items, people = encode(ids), encode(names)
     questions: list[Question] = []
-    drawings, unscored, taken = _drawings(
-        config, {same[0].id: same[0] for same in copies.values()}, ids, names, ballots
-    )
+    drawings, unscored, taken = _drawings(config, first, ids, names, ballots)
+    entries = _entries(ballots, [control.name for control in config.controls if control.name not in taken])
     for control in (control for control in config.controls if control.name not in taken):
         if reason := why_unscored(control):
             unscored.append(Unscored(control.name, reason))
             continue
-        given = [results.answer(vote.items, control) for vote in ballots]
+        given = _answers(entries[control.name], control)
         blank = 0 if control.conditional else given.count(None)
         notes = (f"Left out: {counted(blank, 'annotation')} with no answer to this control.",) if blank else ()
         questions.append(_question(control, items, people, given, notes))
-    merged = sum(len({task.id for task in same}) - 1 for same in copies.values())
+    merged = sum(len({task.id for task, _ in same}) - 1 for same in copies if len(same) > 1)
     return Study(
         title,
         tuple(questions),
         tuple(unscored),
         notes=(f"Joined to another task with the same data: {counted(merged, 'task')}.",) if merged else (),
-        excerpts={same[0].id: _excerpt(same[0], config) for same in copies.values()},
+        excerpts=_Excerpts({item: task.data for item, task in first.items()}, config.fields),
         bases=bases,
         prompted=frozenset(prompted),
         task_url=task_url,
         drawings=tuple(drawings),
     )
+
+
+def _copies(tasks: Iterable[Task]) -> list[list[tuple[Task, list[Annotation]]]]:
+    """The answered tasks, by id, with their votes. Those with the same data are in one group."""
+    copies: dict[bytes, list[tuple[Task, list[Annotation]]]] = {}
+    for task in sorted(tasks, key=attrgetter("id")):
+        if task.annotations and (votes := results.votes(task)):
+            copies.setdefault(_content(task), []).append((task, votes))
+    return list(copies.values())
+
+
+def _entries(ballots: Sequence[Annotation], controls: Sequence[str]) -> dict[str, list[ResultItem | None]]:
+    """For each control, each ballot's first result item. One pass serves all, however many controls there are."""
+    found: dict[str, list[ResultItem | None]] = {name: [None] * len(ballots) for name in controls}
+    for place, ballot in enumerate(ballots if found else ()):
+        for item in reversed(ballot.items):
+            if isinstance(name := item.get("from_name"), str) and name in found:
+                found[name][place] = item
+    return found
+
+
+def _answers(entries: Sequence[ResultItem | None], control: Control) -> list[results.Answer | None]:
+    # The readers of exports let equal choices share one value, which is then read once.
+    keys = [id(item and item.get("value")) for item in entries]
+    distinct = dict(zip(keys, entries, strict=True))
+    read = {key: results.answer([item] if item else [], control) for key, item in distinct.items()}
+    return [read[key] for key in keys]
 
 
 def _question(control: Control, items: Coded, people: Coded, given: Sequence[Any], notes: tuple[str, ...]) -> Question:
@@ -140,25 +199,18 @@ def _content(task: Task) -> bytes:
     )
 
 
-def _excerpt(task: Task, config: LabellingConfig) -> str:
-    text = results.shown_text(task.data, config.fields) or results.shown_text(task.data, own_data(task))
-    if text.startswith("data:") and ";base64," in text[:_EXCERPT]:
-        return ""  # a picture or a sound, spelled out
-    words = " ".join(text[: 2 * _EXCERPT].split())
-    return words if len(words) <= _EXCERPT else f"{words[:_EXCERPT]}…"
-
-
 def _is_prompted(task: Task, vote: Annotation) -> bool:
     return exposure.is_recheck(exposure.row_served(task, vote))
 
 
-def _basis(votes: Sequence[tuple[Task, Annotation]], last_pilot: int, *, prelabelled: bool) -> Basis:
-    is_recheck = any(_is_prompted(task, vote) for task, vote in votes if task.predictions)
+def _basis(votes: Sequence[tuple[Task, Annotation]], last_pilot: int, *, prelabelled: bool, is_recheck: bool) -> Basis:
     # `origin` outlives a deleted prediction, and is there in exports that list predictions by id only.
     if any(item.get("origin") in _SUGGESTED for _, vote in votes for item in vote.items) or any(
         _had_suggestion(task, vote, prelabelled=prelabelled) for task, vote in votes if task.predictions
     ):
         return "recheck" if is_recheck else "assisted"
+    if not any(task.predictions for task, _ in votes):
+        return "blind"
     if all(exposure.served_blind(task) for task, _ in votes):
         return "audit"
     if pilot := max(exposure.pilot_round(task) or 0 for task, _ in votes):

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from agreement.report import Figure, Link, Section, build_report, html
 from agreement.report.advice import sentence
 from agreement.sidecar import publish, study_of_project
+from agreement.tasks import shared_tasks
 from backend.dashboard.page import Page
 from backend.desk import Desk
 from backend.editing.rates import advice
@@ -19,7 +20,7 @@ from backend.store.guidelines import load_versions
 from backend.store.projects import ReportState, StoredProject, load_project, save_report
 from backend.store.schema import answers
 from backend.store.snapshots import save_snapshot
-from backend.store.votes import IS_STAMPED, answered_by_at_least, ballots
+from backend.store.votes import IS_STAMPED, ballots, may_be_shared
 from backend.workflow.guideline_text import draft
 from backend.workflow.next_step import Step, next_step
 from backend.workflow.next_step import section as step_section
@@ -93,7 +94,7 @@ def _post_panel(client: Client, desk: Desk, shared: list[Task], sections: list[S
 
 def prepare_page(desk: Desk) -> tuple[list[Task], list[Section], Step]:
     """Store the dashboard's page. Gives the tasks and sections of the panel, and the next step."""
-    shared = [ballot.task for ballot in ballots(desk.mirror, answered_by_at_least(2))]
+    shared = shared_tasks(ballot.task for ballot in ballots(desk.mirror, may_be_shared(desk.project)))
     status = read_status(desk.engine, desk.project.id, desk.settings, time.time())
     names = desk.names({vote.completed_by for task in shared for vote in task.annotations})
     agreement = build_report(study_of_project(desk.project, shared, names, desk.server))

@@ -14,6 +14,8 @@ from agreement.coding import Codes, Floats, distinct, tally, total
 from agreement.diagnostics.pairs import Comparisons
 from agreement.distances import Distance
 
+FEWEST_PEOPLE = 4
+
 _FEWEST_ANSWERS = 20
 _FEWEST_ITEMS = 10
 _SMALLEST_GAP = 0.1
@@ -47,7 +49,7 @@ class _Evidence:
 def camps(comparisons: Comparisons, distance: Distance, expected: float) -> list[Camp]:
     """The camps, largest first; none if the team is not divided. `expected` is the disagreement by chance."""
     people, answers = len(comparisons.people), comparisons.answers
-    if people < 4:
+    if people < FEWEST_PEOPLE:
         return []
     first, second = answers.label[comparisons.first], answers.label[comparisons.second]
     person, item = comparisons.person.astype(np.int16), distinct(answers.item)[1].astype(np.int32)
@@ -72,7 +74,7 @@ def camps(comparisons: Comparisons, distance: Distance, expected: float) -> list
 
 
 def _divide(members: Codes, shared: Floats, sums: Floats, check: _Evidence) -> list[Codes]:
-    if len(members) < 4:
+    if len(members) < FEWEST_PEOPLE:
         return [members]
     block = np.ix_(members, members)
     side = _best_split(shared[block], sums[block])

@@ -18,14 +18,13 @@ from agreement.report.records import (
     ControlReport,
     Example,
     Group,
-    Label,
     Pair,
     Report,
     Section,
     Vote,
 )
-from agreement.study import Basis, Question, Study, headline_basis
-from agreement.wording import BASES, counted
+from agreement.study import Question, Study, headline_basis
+from agreement.wording import counted
 
 _CONFUSIONS = 8
 _MOST_GRADES = 20
@@ -65,10 +64,12 @@ class _Control:
     judge_people: bool
 
     def report(self, most_disagreements: int | None) -> ControlReport:
-        groups = self._groups()
+        groups = self.study.groups(self.question.answers)
         basis = headline_basis({basis: _items(answers) for basis, answers in groups.items()})
         whole = groups.get(basis, self.question.answers)
-        answers, found = whole.shared(), _estimates(whole)
+        answers = whole.shared()
+        distance = distance_of(answers)
+        found = _estimates(whole, answers, distance)
         measure = "cohen_kappa" if "cohen_kappa" in found and answers.scale == "nominal" else "krippendorff_alpha"
         report = ControlReport(
             name=self.question.name,
@@ -87,27 +88,12 @@ class _Control:
         )
         if found["krippendorff_alpha"].value is None:
             return report
-        distance = distance_of(answers)
         report = self._with_labels(self._with_people(report, answers, distance), answers)
         apart = coefficients.item_disagreement(answers.counts, distance)
         disputed = np.flatnonzero(np.bincount(answers.counts.item) > 1)
         widest = disputed[np.argsort(-apart[disputed].round(9), kind="stable")][:most_disagreements]
         report = replace(report, disputed_items=len(disputed), disagreements=self._examples(answers, widest.tolist()))
         return replace(report, steps=advice.steps(report), explanation=advice.explanation(report))
-
-    def _groups(self) -> dict[Basis | None, Answers]:
-        answers, bases = self.question.answers, self.study.bases
-        if bases is None:
-            return {None: answers}
-        # Tasks with one answer are left out: in a ranked queue they are not like the tasks that two people got.
-        if prompted := self.study.prompted:
-            pairs = zip(answers.item.tolist(), answers.annotator.tolist(), strict=True)
-            answers = answers.where(
-                np.array([(answers.items[item], answers.annotators[who]) not in prompted for item, who in pairs])
-            )
-        shared = answers.shared()
-        basis = np.array([bases[item] for item in answers.items], dtype=object)[shared.item]
-        return {name: shared.where(basis == name) for name in (*BASES, None) if name in basis}
 
     def _notes(self, answers: Answers) -> tuple[str, ...]:
         notes = list(self.question.notes)
@@ -138,9 +124,7 @@ class _Control:
     def _with_labels(self, report: ControlReport, answers: Answers) -> ControlReport:
         if answers.scale == "edit" or (answers.scale in ORDERED and len(answers.labels) > _MOST_GRADES):
             return report
-        rows = [Label(self.question.caption(row.label), *row[1:]) for row in labels.by_label(answers)]
-        rows.sort(key=lambda row: (row.alpha.n < 5, team.lowest_first(row.alpha)))
-        report = replace(report, labels=tuple(rows))
+        report = replace(report, labels=team.ranked_labels(labels.by_label(answers), self.question.caption))
         if answers.scale in ("masi", "jaccard"):
             return report
         confusions = tuple(
@@ -180,8 +164,8 @@ def _summary(controls: Sequence[ControlReport]) -> str:
     return f"On “{lowest.name}”{', the lowest' if len(main) > 1 else ''}: {lowest.headline.summary}"
 
 
-def _estimates(answers: Answers) -> dict[str, Estimate]:
-    nominal, shared = Nominal(len(answers.labels)), answers.shared()
+def _estimates(answers: Answers, shared: Answers, distance: Distance) -> dict[str, Estimate]:
+    nominal = Nominal(len(answers.labels))
     found = {"raw_agreement": coefficients.raw(answers)}
     if len(distinct(shared.annotator)[0]) <= 2:
         first, second = shared.label[::2], shared.label[1::2]
@@ -190,7 +174,7 @@ def _estimates(answers: Answers) -> dict[str, Estimate]:
             linear = weighted("linear", answers.labels, declared=answers.declared)
             found["weighted_kappa"] = coefficients.cohen(first, second, linear)
     found["fleiss_kappa"] = coefficients.fleiss(answers)
-    found["krippendorff_alpha"] = coefficients.alpha(answers)
+    found["krippendorff_alpha"] = coefficients.alpha(answers, distance)
     found["gwet_ac1"] = coefficients.gwet(answers, nominal)
     if answers.scale in ORDERED:
         found["gwet_ac2"] = coefficients.gwet(answers, weighted("quadratic", answers.labels, declared=answers.declared))

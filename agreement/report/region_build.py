@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from agreement import coefficients
 from agreement.answers import Answers
 from agreement.coding import MISSING, distinct
-from agreement.diagnostics import labels, pairs
+from agreement.diagnostics import camps, labels, pairs
 from agreement.distances import Nominal
 from agreement.estimate import undefined
 from agreement.regions import Kalos, Regions, kalos
@@ -22,14 +22,13 @@ from agreement.report.records import (
     DisputedTask,
     Example,
     Group,
-    Label,
     Pair,
     RegionReport,
     Step,
 )
 from agreement.report.sketches import sketch
-from agreement.study import Basis, Drawing, Question, Study, headline_basis
-from agreement.wording import BASES, counted
+from agreement.study import Drawing, Question, Study, headline_basis
+from agreement.wording import counted
 
 _CONFUSIONS = 8
 _SKETCHES = 6
@@ -41,7 +40,7 @@ def region_report(
     study: Study, drawing: Drawing, *, judge_people: bool, most_disagreements: int | None
 ) -> tuple[RegionReport, list[Study]]:
     """The report, and a study of the matched objects for each question that is asked about a region."""
-    groups = _groups(study, drawing.regions)
+    groups = study.groups(drawing.regions)
     basis = headline_basis({name: int((group.latest().size > 1).sum()) for name, group in groups.items()})
     whole = groups.get(basis, drawing.regions)
     found = kalos(whole, similarity=drawing.similarity, threshold=drawing.threshold, matcher=drawing.matcher)
@@ -107,14 +106,6 @@ def region_report(
     return replace(report, steps=region_advice.steps(report)), details
 
 
-def _groups(study: Study, regions: Regions) -> dict[Basis | None, Regions]:
-    if study.bases is None:
-        return {None: regions}
-    shared = regions.shared()
-    basis = np.array([study.bases[item] for item in regions.items], dtype=object)[shared.item]
-    return {name: shared.where(basis == name) for name in (*BASES, None) if name in basis}
-
-
 def _notes(study: Study, report: RegionReport, regions: Regions) -> Iterator[str]:
     shapes = regions.shapes
     if study.bases is None and (lone := int((regions.latest().size == 1).sum())):
@@ -149,7 +140,7 @@ def _with_team(report: RegionReport, found: Kalos, caption: Callable[[int], str]
             for person in team.ranked_people(standings)
         ]
         report = replace(report, people=tuple(sorted(people, key=lambda person: not person.stands_out)))
-    if report.annotators < 4 or found.pooled.value is None:
+    if report.annotators < camps.FEWEST_PEOPLE or found.pooled.value is None:
         return report
     units, distance = found.units, Nominal(len(found.units.labels))
     return replace(report, camps=team.found_camps(units, pairs.compare(units), distance, caption, named=judge_people))
@@ -161,10 +152,9 @@ def _with_classes(report: RegionReport, found: Kalos, drawing: Drawing, study: S
     report = replace(report, difficulty=tuple(hard))
     if len(found.difficulty) < 2:
         return report
-    rows = [Label(drawing.caption(row.label), *row[1:]) for row in labels.by_label(units) if row.label != NO_OBJECT]
-    rows.sort(key=lambda row: (row.alpha.n < 5, team.lowest_first(row.alpha)))
+    rows = team.ranked_labels([row for row in labels.by_label(units) if row.label != NO_OBJECT], drawing.caption)
     classed = units.where(units.label < len(units.labels) - 1).shared()
-    report = replace(report, labels=tuple(rows), class_alpha=coefficients.alpha(classed))
+    report = replace(report, labels=rows, class_alpha=coefficients.alpha(classed))
     if not len(classed.label):
         return report
     confusions = tuple(

@@ -105,9 +105,12 @@ def agree(
         _show(study, extra, as_json=json, html=html, csv=csv)
 
     if project is None:
-        from agreement.files import read_files
+        from agreement.files.reader import collector_paused, read_files
 
-        show(read_files(*files or (), config=config, control=control, scale=chosen, order=labels, geometry=geometry))
+        with collector_paused():
+            show(
+                read_files(*files or (), config=config, control=control, scale=chosen, order=labels, geometry=geometry)
+            )
     else:
         for study, extra in _studies(project, post=post, watch=watch):
             show(study.narrowed(control, chosen, labels), **extra)
@@ -134,18 +137,20 @@ def _studies(project_id: int, *, post: bool, watch: bool) -> Iterator[tuple["Stu
     """The project's study and what was posted: once, or with `watch` after each change."""
     from agreement import sidecar
     from agreement.pseudonyms import pseudonyms
+    from agreement.tasks import shared_tasks
     from backend.settings import load_settings
     from ls_bridge.client import Client
     from ls_bridge.sync import Position, TasksInMemory, sync
 
     settings = load_settings()
     client, copy, position = Client(settings.label_studio_url, settings.api_key), TasksInMemory(), Position()
-    shown = None
+    shown, known, tasks = None, None, []
     while True:
         try:
             project = client.project(project_id)
             position = sync(client, project_id, copy, position)
-            tasks = sidecar.overlap(copy.tasks[number] for number in sorted(copy.tasks))
+            if copy.tasks != known:
+                known, tasks = dict(copy.tasks), shared_tasks(copy.tasks.values())
             if (project, tasks) != shown:
                 names = sidecar.real_names(client, tasks)
                 extra: dict[str, Any] = {}

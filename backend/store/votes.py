@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import structs
-from sqlalchemy import ColumnElement, Engine, and_, case, exists, select
+from sqlalchemy import ColumnElement, Engine, and_, case, exists, func, select, union
 
 from active_learning.lanes import Lane
 from backend.store.calls import is_outdated
@@ -67,6 +67,16 @@ def counts(project: Project, *, with_outdated: bool = False) -> ColumnElement[bo
 def answered_by_at_least(people: int) -> ColumnElement[bool]:
     """A condition on `tasks`, so worded that an index finds them."""
     return tasks.c.is_open.in_([True, False]) & (tasks.c.answered_by >= people)
+
+
+def may_be_shared(project: Project) -> ColumnElement[bool]:
+    """A condition on `tasks`: two people answered it, or it is one of several touched tasks with one content."""
+    own = tasks.c.project == project.id
+    touched = own & tasks.c.is_touched
+    repeated = select(tasks.c.content).where(touched).group_by(tasks.c.content).having(func.count() > 1)
+    copies = select(tasks.c.id).where(touched, tasks.c.content.in_(repeated.correlate(None)))
+    by_two = select(tasks.c.id).where(own, answered_by_at_least(2))
+    return tasks.c.id.in_(union(by_two.correlate(None), copies.correlate(None)))
 
 
 def training_votes(engine: Engine, project_id: int, *conditions: ColumnElement[bool]) -> list[Vote]:

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from agreement import krippendorff_alpha
-from ls_bridge.exposure import pilot_score
+from ls_bridge.exposure import RECHECK_SCORE, pilot_score
 
 CONFIG = """<View><Text name="body" value="$text"/>
 <Choices name="topic" toName="body">
@@ -124,9 +124,9 @@ def test_the_command_reads_a_project_and_posts_with_no_backend(labelproof, monke
     assert f"{alias} is simulated-2@example.com" in labelproof("agree", "--project", project.id).out
 
 
-def test_watching_reports_once_for_each_change(labelproof, monkeypatch, client, ls_url, token, account):
+def test_watching_reports_each_change_once_and_joins_copies(labelproof, monkeypatch, client, ls_url, token, account):
     project = client.create_project("Watched", CONFIG)
-    number = client.create_task(project.id, {"text": "Mail", "source": "web"})
+    first, copy = (client.create_task(project.id, {"text": "Mail", "source": "web"}) for _ in range(2))
     waits = iter([1, 2, None])
 
     def meanwhile(_):
@@ -134,6 +134,7 @@ def test_watching_reports_once_for_each_change(labelproof, monkeypatch, client, 
         if person == "stop":
             raise KeyboardInterrupt
         if person:
+            number = first if person == 1 else copy
             account(person).post(f"/api/tasks/{number}/annotations/", json={"result": [result("topic", ["ref"])]})
 
     monkeypatch.setenv("LABEL_STUDIO_URL", ls_url)
@@ -208,6 +209,22 @@ def test_a_pilot_round_with_no_answers_does_not_displace_the_last(agree, saved):
     first, second = ([{"model_version": "labelproof", "result": [], "score": pilot_score(n)}] for n in (1, 2))
     tasks = [task(1, vote(1, "A"), vote(2, "B"), predictions=first), task(2, predictions=second)]
     assert agree(saved("export.json", tasks))["topic"]["basis"] == "pilot"
+
+
+def test_an_answer_asked_for_in_a_dispute_counts_for_no_control(agree, saved):
+    def drawn(person, hour, x):
+        value = {"x": x, "y": 0, "width": 10, "height": 10, "rectanglelabels": ["car"]}
+        box = {"from_name": "box", "to_name": "photo", "type": "rectanglelabels", "value": value}
+        return {
+            "completed_by": person,
+            "created_at": f"2026-03-02T{hour}:00:00Z",
+            "result": [box, result("gist", [""])],
+        }
+
+    recheck = {"model_version": "labelproof", "score": RECHECK_SCORE, "created_at": "2026-03-02T12:00:00Z"}
+    tasks = [task(1, drawn(1, 10, 0), drawn(2, 11, 0), drawn(3, 13, 50), predictions=[recheck])]
+    controls = agree(saved("export.json", tasks))
+    assert (controls["box"]["annotators"], controls["box"]["found"]["value"], controls["gist"]["items"]) == (2, 1, 0)
 
 
 def test_ticking_nothing_is_an_answer_where_several_choices_are_allowed(agree, saved):

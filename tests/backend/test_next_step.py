@@ -21,6 +21,14 @@ def action(stored):
     return prepare_page(stored.desk)[2].action
 
 
+def test_the_panel_joins_tasks_that_were_imported_twice(tmp_path):
+    stored = StoredProject(tmp_path)
+    copies = [stored.task([(who, "Refunds")], text="Mail") for who in (1, 2)]
+    alone = [stored.task([(1, "Refunds")], text=text) for text in ("Again", "Again", "Once")]
+    stored.put(*copies, *alone, stored.task(text="Once"))
+    assert prepare_page(stored.desk)[0] == copies
+
+
 def test_a_lone_annotator_is_not_told_to_run_a_pilot(stored):
     edited = (stored.task([(1, "Account")], lane="uncertain", suggested="Refunds") for _ in range(50))
     stored.put(*edited, stored.task())
