@@ -46,6 +46,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def ago(seconds: float) -> str:
+    """
+    >>> ago(-3), ago(119.5), ago(7200)
+    ('0 seconds ago', '119 seconds ago', '2 hours ago')
+    """
+    units = (("day", 86_400), ("hour", 3600), ("minute", 60))
+    unit, length = next((one for one in units if seconds >= 2 * one[1]), ("second", 1))
+    return f"{counted(int(max(0, seconds) // length), unit)} ago"
+
+
 def listed(names: Sequence[str], most: int = 6) -> str:
     """
     >>> listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], most=2)

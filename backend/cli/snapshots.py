@@ -1,5 +1,7 @@
 """Bringing a project's snapshots up to date, for the commands that read them."""
 
+import sys
+import time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,10 +12,14 @@ def bring_up_to_date(desk: "Desk", *parts: str) -> None:
     from rich.console import Console
 
     from active_learning.encoders import find_encoder
-    from backend.workflow.refresh import refresh_now, stale_parts
+    from agreement.wording import ago
+    from backend.workflow.refresh import left_to_the_worker, refresh_now, stale_parts
     from ls_bridge.errors import LabelproofError
 
-    if not stale_parts(desk, parts):
+    if not (stale := stale_parts(desk, parts)):
+        return
+    if made_at := left_to_the_worker(desk, stale):
+        print(f"The model was last asked {ago(time.time() - made_at)}. The backend will ask again.", file=sys.stderr)
         return
     with Console(stderr=True).status("Asking the model"):
         # The backend may have been given its encoder in an environment that this shell lacks.

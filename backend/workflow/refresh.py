@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from filelock import Timeout
@@ -10,7 +10,7 @@ from msgspec import Struct
 from sqlalchemy import case, func, select
 
 from active_learning.text import Encoder
-from backend.chores import turn_to_fit
+from backend.chores import MANY_ANSWERS, turn_to_fit
 from backend.desk import Desk
 from backend.learning.learner import Learner
 from backend.store.models import Model, load_model, model_facts
@@ -92,6 +92,18 @@ def stale_parts(desk: Desk, wanted: tuple[str, ...] = PARTS) -> list[str]:
     """Which of these snapshots anything has changed for."""
     made, (basis, _) = _made(desk), _basis(desk)
     return [name for name in wanted if desk.control and (name not in made or made[name].basis != basis)]
+
+
+def left_to_the_worker(desk: Desk, stale: Sequence[str]) -> float | None:
+    """When the oldest of these snapshots was made, if a command had better use them as they are.
+
+    On a large project they take minutes, and the next answer would make them stale again.
+    """
+    made = _made(desk)
+    are_large = all(name in made and made[name].answers > MANY_ANSWERS for name in stale)
+    if stale and are_large and desk.stored.state.connected and desk.folder.is_served():
+        return min(made[name].time for name in stale)
+    return None
 
 
 def refresh_now(desk: Desk, encoder: Encoder, encoder_key: str, wanted: tuple[str, ...] = PARTS) -> None:

@@ -123,6 +123,17 @@ def test_the_worker_refreshes_only_after_a_change_and_a_rest(project, monkeypatc
     assert not refresh(project.desk, None, NGRAMS)  # with no change, not even the encoder is touched
 
 
+def test_on_a_large_project_a_command_leaves_stale_figures_to_a_running_worker(project, monkeypatch):
+    monkeypatch.setattr("backend.workflow.refresh.MANY_ANSWERS", 100)
+    run(project, "errors")
+    project.put(project.task([(2, MAILS[5].labels[0])], text=MAILS[5].text))
+    with project.desk.folder.local_lock("serve"):
+        assert "--recheck" in run(project, "errors")
+    assert stale_parts(project.desk, ("errors",))
+    run(project, "errors")
+    assert not stale_parts(project.desk, ("errors",))
+
+
 def test_the_commands_work_with_the_backend_stopped(project):
     found = json.loads(run(project, "gold", "--json"))
     assert [point["labels"] for point in found["curve"]["points"]] == [25, 50, 100, 200]
