@@ -1,5 +1,6 @@
 """The `labelproof` command. Each command imports what it needs when it runs, so that all start quickly."""
 
+import gc
 import sys
 from collections.abc import Callable
 
@@ -73,6 +74,7 @@ for heading, commands in _COMMANDS.items():
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # at the usual 700, a sixth of a command's time goes on looking for cycles
     try:
         app()
     except LabelproofError as error:

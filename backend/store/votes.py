@@ -1,9 +1,9 @@
 """Which answers count, and for how much."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import structs
 from sqlalchemy import ColumnElement, Engine, and_, case, exists, func, select, union
@@ -33,6 +33,7 @@ IS_STAMPED = and_(
 )
 """A suggestion accepted by someone who was rubber-stamping at the time."""
 _WEIGHT = case((IS_STAMPED, DISCOUNT), else_=1.0)
+_LANES = {lane.value: lane for lane in Lane}
 
 
 class Vote(NamedTuple):
@@ -107,25 +108,33 @@ def training_votes(engine: Engine, project_id: int, *conditions: ColumnElement[b
 def ballots(mirror: Mirror, *conditions: ColumnElement[bool], with_outdated: bool = False) -> Iterator[Ballot]:
     """The tasks that meet conditions on the `tasks` table, by id, each with the answers that count."""
     for page in mirror.pages(*conditions):
+        ids = [task.id for task in page]
         query = (
-            select(answers.c.task, answers.c.annotation, answers.c.role, answers.c.shown, _WEIGHT.label("weight"))
-            .where(counts(mirror.project, with_outdated=with_outdated), answers.c.task.in_([task.id for task in page]))
+            select(answers.c.task, answers.c.annotation, answers.c.role == Role.VERDICT, answers.c.shown, _WEIGHT)
+            .where(counts(mirror.project, with_outdated=with_outdated), answers.c.task.in_(ids))
             .order_by(answers.c.updated)
         )
-        lanes = select(tasks.c.id, tasks.c.lane).where(mirror.in_project, tasks.c.id.in_([task.id for task in page]))
+        lanes = select(tasks.c.id, tasks.c.lane).where(mirror.in_project, tasks.c.id.in_(ids))
         found = defaultdict(list)
         with mirror.engine.connect() as connection:
-            lane_of = {row.id: Lane(row.lane) for row in connection.execute(lanes) if row.lane}
-            for row in connection.execute(query):
-                found[row.task].append(row)
+            lane_of = {task_id: _LANES.get(lane) for task_id, lane in connection.execute(lanes).all()}
+            for task_id, *row in connection.execute(query).all():
+                found[task_id].append(row)
         for task in page:
-            given = {annotation.id: annotation for annotation in task.annotations}
-            rows = [row for row in found[task.id] if row.annotation in given]  # the worker may sync meanwhile
-            weights = {row.annotation: row.weight for row in rows if row.role == Role.VOTE}
-            yield Ballot(
-                structs.replace(task, data=own_data(task), annotations=tuple(given[number] for number in weights)),
-                weights,
-                frozenset(row.annotation for row in rows if row.shown),
-                next((given[row.annotation] for row in reversed(rows) if row.role == Role.VERDICT), None),
-                lane_of.get(task.id),
-            )
+            yield _ballot(task, found[task.id], lane_of.get(task.id))
+
+
+def _ballot(task: Task, rows: Iterable[Sequence[Any]], lane: Lane | None) -> Ballot:
+    given = {annotation.id: annotation for annotation in task.annotations}
+    weights, assisted, verdict = {}, [], None
+    for number, is_verdict, shown, weight in rows:
+        if number not in given:  # the worker may have synced meanwhile
+            continue
+        if is_verdict:
+            verdict = given[number]
+        else:
+            weights[number] = weight
+        if shown:
+            assisted.append(number)
+    voted = structs.replace(task, data=own_data(task), annotations=tuple(map(given.__getitem__, weights)))
+    return Ballot(voted, weights, frozenset(assisted), verdict, lane)
