@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 NOTICE = (
     "Canaries are on: some suggestions are wrong on purpose. labelproof keeps an answer that accepts one out of "
     "training, agreement and `labelproof export`, and has someone else answer the task. Label Studio's own export "
-    "keeps that answer: drop the annotations listed in the column labelproof_not_votes."
+    "keeps that answer: drop the annotations listed in the column labelproof_not_votes. Annotators can "
+    "read that column, and so see who missed one; with `columns` off it is not written."
 )
 
 # A younger model is too often sure and wrong, and its canary may then be the right answer.
