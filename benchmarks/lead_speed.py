@@ -2,8 +2,9 @@
 
     python -m benchmarks.lead_speed FOLDER [--tasks 2000] [--answers 1000] [--only WORD...]
 
-The annotators are simulated, and there is no Label Studio. The store is filled once in FOLDER, which takes minutes for
-a large one, and each run works on a copy. While a dashboard request is under way, /predict is called without a pause.
+The annotators are simulated, and there is no Label Studio. The store is filled once in FOLDER, and each run works on a
+copy. With 100,000 answers, filling takes four minutes, and so do the two rows with the backend "stopped", which fit
+models. While a dashboard request is under way, /predict is called some twenty times a second.
 """
 
 import argparse
@@ -17,9 +18,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import httpx
+from filelock import FileLock
 
 COMMANDS = (
     "status",
@@ -29,7 +32,7 @@ COMMANDS = (
     "errors",
     "guidelines",
     "guidelines --draft draft.md",
-    "guidelines --old '*'",
+    "guidelines --old *",
     "pilot --report",
     "export --out labels.csv",
     "export --out labels.jsonl",
@@ -37,6 +40,8 @@ COMMANDS = (
     "export --out all.csv --model-labels",
 )
 AFTER_AN_ANSWER = ("gold", "errors")
+BACKEND = {"running": "serve", "stopped": "another"}
+"""A command knows a running backend by its lock."""
 PAGES = ("", "projects/1", *(f"projects/1/export?format={kind}" for kind in ("csv", "jsonl", "json")))
 BUTTONS = {
     "choose": {"hourly_rate": "20"},
@@ -60,25 +65,20 @@ def fill(folder: Path, tasks: int, answers: int) -> None:
     from msgspec import structs
 
     from active_learning.encoders import find_encoder
+    from backend.cli.snapshots import bring_up_to_date
     from backend.data_folder import DataFolder
     from backend.settings import Settings
     from backend.store.database import open_store
     from backend.store.guidelines import record_version
+    from backend.workflow.refresh import PARTS
     from tests.backend import large
 
     settings, engine = Settings(data_dir=str(folder)), open_store(DataFolder(folder).create())
     large.fill(engine, settings, large.MadeUpEncoder(), tasks, answers, find_encoder(settings.encoder).key)
     project = structs.replace(open_desk(folder).project, expert_instruction="Choose the topic.")
     record_version(engine, project, large.START.timestamp() + answers / 2)
-    measurement_job(folder)
-    report_job(folder)
-
-
-def measurement_job(folder: Path) -> None:
-    from backend.cli.snapshots import bring_up_to_date
-    from backend.workflow.refresh import PARTS
-
     bring_up_to_date(open_desk(folder), *PARTS)
+    report_job(folder)
 
 
 def report_job(folder: Path) -> None:
@@ -135,12 +135,12 @@ def another_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def show(name: str, wall: float, cpu: float, peak: float, more: str = "") -> None:
-    print(f"| {name} | {wall:.2f} | {cpu:.2f} | {peak:.0f} | {more} |", flush=True)
+def show(name: str, wall: float, cpu: float, peak: float, beside: str = "") -> None:
+    print(f"| {name} | {wall:.2f} | {cpu:.2f} | {peak:.0f} | {beside} |", flush=True)
 
 
 def time_command(folder: Path, words: str, note: str = "") -> None:
-    command = [sys.executable, "-m", "backend", *words.replace("'", "").split(), "--project", "1", "--data-dir", "."]
+    command = [sys.executable, "-m", "backend", *words.split(), "--project", "1", "--data-dir", "."]
     started = time.monotonic()
     child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, used = os.wait4(child.pid, 0)
@@ -148,13 +148,13 @@ def time_command(folder: Path, words: str, note: str = "") -> None:
     show(f"`{words}`{note}", time.monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 
 
-def time_job(folder: Path, job) -> None:
+def time_report_job(folder: Path) -> None:
     with another_process() as process:
         process.submit(open_for_warmth, folder).result()
         started, (before, _) = time.monotonic(), process.submit(usage).result()
-        process.submit(job, folder).result()
+        process.submit(report_job, folder).result()
         after, peak = process.submit(usage).result()
-        show(f"The {job.__name__.replace('_', ' ')}", time.monotonic() - started, after - before, peak)
+        show("The report job", time.monotonic() - started, after - before, peak)
 
 
 def open_for_warmth(folder: Path) -> None:
@@ -213,12 +213,13 @@ def main() -> None:
     for words in filter(wanted, COMMANDS):
         time_command(copy, words)
     if wanted("report job"):
-        time_job(copy, report_job)
-    for words in AFTER_AN_ANSWER:
-        if wanted(f"stale {words}"):
+        time_report_job(copy)
+    for (state, lock), words in product(BACKEND.items(), AFTER_AN_ANSWER):
+        if wanted(f"{words} {state}"):
             with another_process() as process:
                 process.submit(answer_one_more, copy).result()
-            time_command(copy, words, ", stale after an answer")
+            with FileLock(copy / "locks" / lock):
+                time_command(copy, words, f" after another answer, backend {state}")
     if paths := [path for path in (*PAGES, *BUTTONS) if wanted(f"dashboard/{path}")]:
         time_dashboard(copy, paths)
 
