@@ -1,13 +1,13 @@
 """Where a project stands, read from the store alone."""
 
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec import Struct
 from sqlalchemy import Engine
 
 from backend.choices import load_choices
-from backend.editing.rates import EditRate
+from backend.editing.rates import EditRate, moment
 from backend.learning.finding import find_question
 from backend.learning.question import Question
 from backend.oversight.anchoring import Anchoring
@@ -24,7 +24,7 @@ from backend.store.schema import tasks
 from ls_bridge.exposure import VERSION
 from ls_bridge.records import UNCERTAINTY_SAMPLING
 
-_STALE_SECONDS = 120
+STALE_SECONDS = 120
 
 
 class ModelStatus(Struct, frozen=True, kw_only=True):
@@ -99,12 +99,12 @@ def read_status(engine: Engine, project_id: int, settings: ProjectSettings, now:
         project=project_id,
         title=project.title,
         connected=state.connected,
-        synced_at=_moment(state.synced_at) if state.synced_at else None,
+        synced_at=moment(state.synced_at) if state.synced_at else None,
         problems=[*service_problems(stored, now), *project_problems(state)],
         progress=_progress(mirror, state, question) if state.connected else [],
         next_step=report.next_step,
         model=ModelStatus(
-            encoder=state.encoder, number=facts.number, labelled_tasks=facts.tasks, trained_at=_moment(facts.time)
+            encoder=state.encoder, number=facts.number, labelled_tasks=facts.tasks, trained_at=moment(facts.time)
         )
         if facts
         else None,
@@ -150,7 +150,7 @@ def service_problems(stored: StoredProject, now: float) -> list[str]:
         return ["The project is disconnected. Run `labelproof connect` to attach it again.", *failures]
     if state.stopped:
         return ["The backend is stopped: labelling goes on without suggestions. Run `labelproof serve`."]
-    if state.synced_at and now - state.synced_at > _STALE_SECONDS and not state.failure:
+    if state.synced_at and now - state.synced_at > STALE_SECONDS and not state.failure:
         minutes = round((now - state.synced_at) / 60)
         return [f"Nothing has been synced for {minutes} minutes. Check that `labelproof serve` is running."]
     return failures
@@ -194,7 +194,3 @@ def _canaries(mirror: Mirror, team: Team, rate: float, annotators: list[Annotato
         answered=sum(caught.n for caught in rates),
         missed=sum(round(caught.n * (1 - (caught.value or 0))) for caught in rates),
     )
-
-
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(round(seconds), UTC)

@@ -39,7 +39,6 @@ def guidelines(
 ) -> None:
     """Show the history of the guidelines, draft or publish them, and reopen labels made under an old rule."""
 
-    from backend.cli.terminal import plain
     from backend.workflow.guidelines import review, section, text_of
     from ls_bridge.errors import InputError
 
@@ -56,7 +55,7 @@ def guidelines(
         text = text_of(desk, show)
         found, sections = {"version": show, "text": text}, []
         if not as_json:
-            print("\n".join(map(plain, text.splitlines())))
+            print("\n".join(map(terminal.plain, text.splitlines())))
     elif draft:
         found, sections = _draft(desk, draft)
     elif publish or add_examples:

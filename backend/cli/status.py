@@ -4,6 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from backend.cli.options import AsJson, DataDir, ProjectId
+from backend.cli.projects import open_project
 from backend.cli.terminal import plain, print_json
 from backend.means import UPSTREAM
 
@@ -15,14 +16,10 @@ if TYPE_CHECKING:
 def status(project: ProjectId, data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Show a project's model, queue, edit rates, flags and problems."""
 
-    from backend.data_folder import DataFolder
-    from backend.settings import load_settings
     from backend.status import read_status
-    from backend.store.database import open_existing_store
 
-    settings = load_settings(data_dir=data_dir)
-    engine = open_existing_store(DataFolder.of(settings))
-    found = read_status(engine, project, settings.of_project(project), time.time())
+    desk = open_project(project, data_dir)
+    found = read_status(desk.engine, project, desk.settings, time.time())
     if as_json:
         print_json(found)
     else:
@@ -83,6 +80,8 @@ def _facts(found: "Status") -> list[tuple[str, str]]:
 
 
 def _percent(estimate: "Estimate") -> str:
+    from agreement.wording import interval, number
+
     if estimate.value is None:
         return "none yet"
-    return f"{estimate.value:.0%} ({estimate.low:.0%} to {estimate.high:.0%})"
+    return f"{number(estimate.value, percent=True)} ({interval(estimate, percent=True)})"

@@ -13,7 +13,7 @@ from sqlalchemy import Engine
 from werkzeug.exceptions import HTTPException
 
 from agreement.report import html
-from agreement.wording import counted
+from agreement.wording import ago
 from backend.dashboard import charts, errands
 from backend.dashboard.actions import ACTIONS
 from backend.dashboard.page import Page
@@ -127,10 +127,7 @@ def _problems(stored: StoredProject) -> list[str]:
 
 
 def _age(moment: float) -> str:
-    seconds = max(0, round(time.time() - moment))
-    units = ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
-    size, unit = next(((size, unit) for size, unit in units if seconds >= 2 * size), units[-1])
-    return f"{counted(seconds // size, unit)} ago"
+    return ago(time.time() - moment)
 
 
 @cache

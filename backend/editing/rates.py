@@ -42,7 +42,7 @@ def summarise(outcomes: Sequence[Outcome]) -> EditRate:
         suggestions=len(outcomes),
         edited=sum(edited for _, edited in outcomes),
         edit_rate=_rate(outcomes),
-        over_time=tuple(Period(_moment(run[0]), _moment(run[-1]), _rate(run)) for run in runs if run),
+        over_time=tuple(Period(moment(run[0][0]), moment(run[-1][0]), _rate(run)) for run in runs if run),
     )
 
 
@@ -53,7 +53,7 @@ def edit_rates(engine: Engine, project_id: int) -> tuple[EditRate, dict[int, Edi
     team: list[Outcome] = []
     by_annotator: dict[int, list[Outcome]] = defaultdict(list)
     with engine.connect() as connection:
-        for annotator, time, differs in connection.execute(query.order_by(answers.c.time)):
+        for annotator, time, differs in connection.execute(query.order_by(answers.c.time)).all():
             outcome = [] if differs is None else [(time, differs)]
             team += outcome
             if annotator is not None:
@@ -86,5 +86,5 @@ def _rate(outcomes: Sequence[Outcome]) -> Estimate:
     return proportion(edits, len(outcomes), empty_reason="No suggestion has been answered yet.")
 
 
-def _moment(outcome: Outcome) -> datetime:
-    return datetime.fromtimestamp(round(outcome[0]), UTC)
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(round(seconds), UTC)

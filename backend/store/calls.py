@@ -60,6 +60,11 @@ def unmet_calls(project: Project) -> Select[int, str, int, int | None]:
     )
 
 
+def is_waiting(project: Project, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    """A condition on `tasks`: it has an unmet call that meets the conditions."""
+    return tasks.c.id.in_(unmet_calls(project).where(*conditions).with_only_columns(calls.c.task).correlate(None))
+
+
 def record_calls(
     engine: Engine,
     project: Project,

@@ -14,7 +14,7 @@ from backend.store.rows import AUDIT_ANSWERS
 from backend.store.schema import NO_CONTENT, mirrors, tallies, tasks
 from backend.store.upsert import insert_into
 
-_UNTOUCHED = tasks.c.is_open & ~tasks.c.is_touched
+UNTOUCHED = tasks.c.is_open & ~tasks.c.is_touched
 _RANKED = tasks.c.score.is_not(None)
 IN_PLAY = (tasks.c.lane == Lane.AUDIT) & (tasks.c.is_touched | (tasks.c.score < scores.AHEAD_END))
 """Audit tasks that have been served, or are about to be."""
@@ -29,9 +29,9 @@ _COUNTED: dict[str, ColumnElement[Any]] = {
     "touched": func.count().filter(tasks.c.is_touched),
     "served": func.count().filter(tasks.c.is_touched, _RANKED),
     "open": func.count().filter(tasks.c.is_open),
-    "untouched": func.count().filter(_UNTOUCHED),
-    "untouched_assisted": func.count().filter(_UNTOUCHED, tasks.c.lane != Lane.AUDIT),
-    "waiting": func.count().filter(_UNTOUCHED, _RANKED),
+    "untouched": func.count().filter(UNTOUCHED),
+    "untouched_assisted": func.count().filter(UNTOUCHED, tasks.c.lane != Lane.AUDIT),
+    "waiting": func.count().filter(UNTOUCHED, _RANKED),
     "unranked": func.count().filter(tasks.c.is_open, ~_RANKED),
     "open_in_pilot": func.count().filter(tasks.c.is_open, tasks.c.pilot.is_not(None)),
     "audit_in_play": func.count().filter(IN_PLAY),

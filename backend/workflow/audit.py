@@ -89,7 +89,9 @@ def remember_listed(desk: Desk, task_ids: Collection[int]) -> None:
 
 
 def unclear_labels(desk: Desk) -> frozenset[str]:
-    return labels_named(desk.control, desk.choices.unclear_label) if desk.control else frozenset()
+    """Those of the control whose answers fill the `label` column."""
+    control = desk.mirror.rows.main_control
+    return labels_named(control, desk.choices.unclear_label) if control else frozenset()
 
 
 def _listed(desk: Desk) -> tuple[Answer, ...]:

@@ -14,10 +14,11 @@ from agreement.estimate import Z95, Estimate, undefined
 from agreement.report.records import Section
 from agreement.wording import counted
 from backend.desk import Desk
-from backend.store.calls import Reason, calls_of, has_verdict, unmet_calls
+from backend.store.calls import Reason, calls_of, has_verdict, is_waiting, unmet_calls
 from backend.store.rows import AUDIT_ANSWERS, Role
 from backend.store.schema import answers, calls, tasks
 from backend.store.votes import counts
+from backend.workflow.audit import unclear_labels
 from ls_bridge.errors import InputError
 
 _NEVER_A_BREAK = 300  # seconds
@@ -226,7 +227,7 @@ def _work_left(desk: Desk, most_tasks: int | None) -> tuple[int, dict[Work, floa
     unmet = unmet_calls(project).add_columns(tasks.c.answered_by)
     is_audit = tasks.c.lane == Lane.AUDIT
     places = case((is_audit & (tasks.c.overlap < AUDIT_ANSWERS), AUDIT_ANSWERS), else_=tasks.c.overlap)
-    is_called = tasks.c.id.in_(unmet.with_only_columns(calls.c.task).correlate(None))
+    is_called = is_waiting(project)
     lacking = (
         select(tasks.c.answered_by, places, func.count())
         .where(desk.mirror.in_project, tasks.c.is_open | is_audit, ~is_called, ~has_verdict(project))
@@ -260,7 +261,7 @@ def _disputes(desk: Desk) -> tuple[int, float, float]:
         select(
             func.count().filter(is_vote).label("votes"),
             func.count(answers.c.label.distinct()).filter(is_vote).label("labels"),
-            func.count().filter(func.lower(answers.c.label) == func.lower(desk.choices.unclear_label)).label("unclear"),
+            func.count().filter(answers.c.label.in_(unclear_labels(desk))).label("unclear"),
             func.count().filter(~is_vote).label("verdicts"),
         )
         .where(counts(desk.project))

@@ -12,8 +12,9 @@ import msgspec
 from sqlalchemy import ColumnElement, select
 
 from active_learning.lanes import Lane
-from agreement.wording import counted, listed
+from agreement.wording import ago, counted, listed
 from backend.desk import Desk
+from backend.status import STALE_SECONDS
 from backend.store.guidelines import load_versions, version_at
 from backend.store.schema import tasks
 from backend.workflow.final_labels import FinalAnswer, FinalLabel, Source, Status, final_labels
@@ -25,7 +26,6 @@ from ls_bridge.sync import PAGE_SIZE
 if TYPE_CHECKING:
     from backend.learning.stored_model import StoredModel
 
-_STALE_SECONDS = 120
 _DOUBTS = {
     Status.TIE: "tied",
     Status.UNCLEAR: "marked unclear",
@@ -94,10 +94,10 @@ class DataSet:
     def entries(self) -> Iterator[Entry]:
         desk = self._desk
         self._written.clear()
-        self._left_out = Counter(
-            {Omission.UNANSWERED: 0 if self.model else desk.mirror.count(tasks.c.answered_by == 0)}
-        )
-        copies, reserved = self._sharing_a_text(tasks.c.answered_by > 0), self._sharing_a_text()
+        tally = desk.mirror.tally
+        self._left_out = Counter({Omission.UNANSWERED: 0 if self.model else tally.tasks - tally.answered})
+        copies = self._sharing_a_text(tasks.c.answered_by > 0)
+        reserved = self._sharing_a_text() if self.model else set()
         versions = load_versions(desk.engine, desk.project)
         stream = final_labels(desk.mirror, desk.choices.unclear_label, *self._wanted)
         while page := list(islice(stream, PAGE_SIZE)):
@@ -108,10 +108,9 @@ class DataSet:
                 if task.id in guessed:
                     entry = guessed[task.id]
                 elif not final.answers:
-                    is_reserved = self.model and task.id in reserved
                     is_void = ballot.weights or ballot.verdict or task.is_labeled or not self.model
                     self._left_out[
-                        Omission.RESERVED if is_reserved else Omission.VOID if is_void else Omission.UNANSWERED
+                        Omission.RESERVED if task.id in reserved else Omission.VOID if is_void else Omission.UNANSWERED
                     ] += 1
                     continue
                 elif task.id in copies and not is_test:
@@ -156,13 +155,11 @@ class DataSet:
 
     def _age(self, now: float) -> str:
         state = self._desk.stored.state
-        seconds = max(0, now - (state.synced_at or now))
-        units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
-        unit, length = next((one for one in units if seconds >= 2 * one[1]), units[-1])
-        age = f"Label Studio was last read {counted(int(seconds // length), unit)} ago."
+        seconds = now - (state.synced_at or now)
+        age = f"Label Studio was last read {ago(seconds)}."
         if not state.position.is_whole:
             return f"{age} Not all of its tasks have been read, so export again when `labelproof serve` has caught up."
-        if seconds > _STALE_SECONDS or not state.connected:
+        if seconds > STALE_SECONDS or not state.connected:
             return (
                 f"{age} Later answers are missing: run `labelproof serve` with the project connected, and export again."
             )

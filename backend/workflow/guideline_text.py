@@ -2,6 +2,7 @@
 
 import html
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, zip_longest
@@ -16,8 +17,9 @@ from agreement.wording import counted, listed
 from backend.desk import Desk
 from backend.store.calls import has_verdict
 from backend.store.schema import answers, tasks
-from backend.store.votes import ballots, counts
+from backend.store.votes import answered_by_at_least, ballots, counts
 from backend.workflow.answer_labels import labels_of
+from backend.workflow.audit import unclear_labels
 from ls_bridge.errors import InputError
 from ls_bridge.records import Task
 from ls_bridge.results import shown_text
@@ -74,7 +76,7 @@ def read_guidelines(path: Path) -> str:
             content = file.read(LARGEST + 1)
         if len(content) > LARGEST:
             raise InputError(f"{path} is larger than 1 MB. Link to images, and leave them out of the file.")
-        text = content.decode("utf-8-sig")
+        text = content.decode("utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -163,11 +165,14 @@ def _definitions(desk: Desk) -> Iterator[str]:
 
 def _overlap_rules(desk: Desk) -> Iterator[str]:
     """For the pairs of labels that different people have most often given to one task."""
-    query = select(answers.c.task, answers.c.label).where(counts(desk.project), answers.c.label.is_not(None))
-    given = defaultdict(set)
+    shared = select(tasks.c.id).where(desk.mirror.in_project, answered_by_at_least(2))
+    query = select(answers.c.task, answers.c.label).where(
+        counts(desk.project), answers.c.task.in_(shared), answers.c.label.is_not(None)
+    )
+    given, unclear = defaultdict(set), unclear_labels(desk)
     with desk.engine.connect() as connection:
         for task, label in connection.execute(query):
-            if not _is_unclear(desk, label):
+            if label not in unclear:
                 given[task].add(label)
     pairs = Counter(pair for labels in given.values() for pair in combinations(sorted(labels), 2))
     for pair, size in pairs.most_common(_MOST_PAIRS):
@@ -216,7 +221,8 @@ def _quote(desk: Desk, task: Task) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
+    shown = text if text.isprintable() else "".join(sign if sign.isprintable() else " " for sign in text)
+    return " ".join(shown.split())
 
 
 def _escaped(text: str) -> str:

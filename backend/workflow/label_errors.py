@@ -19,6 +19,7 @@ from backend.store.snapshots import load_snapshot
 from backend.store.votes import OF_TASK, answered_by_at_least, counts
 from backend.workflow.audit import read_audit, remember_listed, unclear_labels
 from backend.workflow.gold import NO_MODEL
+from backend.workflow.reach import check_can_serve_blind
 from ls_bridge.errors import InputError
 
 FEWEST_LABELS = 50
@@ -107,10 +108,7 @@ def recheck(desk: Desk, most: int | None = None) -> int:
         raise InputError("Recheck at least one task.")
     if desk.control is None:
         raise InputError(f"{NO_MODEL}, so it lists no likely errors.")
-    if not desk.stored.state.connected:
-        raise InputError(f"Project {desk.project.id} is disconnected. Run `labelproof connect` first.")
-    if standby := desk.stored.state.standby:
-        raise InputError(f"A recheck must be blind, and labelproof can't hide other suggestions. {standby}")
+    check_can_serve_blind(desk.stored.state, "A recheck")
     chosen = [one.task for one in islice(review(desk).suspects, most)]
     query = select(tasks.c.id, tasks.c.answered_by + 1).where(desk.mirror.in_project, tasks.c.id.in_(chosen))
     with desk.engine.connect() as connection:

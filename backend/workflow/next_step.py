@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agreement.report import Section
 from agreement.report.advice import BANDS
 from agreement.wording import counted, listed
-from backend.store.calls import Reason, called_for, unmet_calls
+from backend.store.calls import Reason, called_for, is_waiting
 from backend.store.schema import calls, tasks
 from backend.workflow.overview import Overview
 from backend.workflow.pilot_report import decision_sentence
@@ -114,8 +114,7 @@ def _finish(found: Overview) -> Step:
     if not _is_done(found):
         return Step("go on labelling", f"{queue.open:,} of {counted(queue.tasks, 'task')} are open.", "curve")
     desk = found.desk
-    called = unmet_calls(desk.project).where(calls.c.reason != Reason.PILOT).with_only_columns(calls.c.task)
-    if waiting := desk.mirror.count(tasks.c.id.in_(called.correlate(None)), within_reach(desk)):
+    if waiting := desk.mirror.count(is_waiting(desk.project, calls.c.reason != Reason.PILOT), within_reach(desk)):
         why = "They are served to someone who has not answered them, while that person is at work."
         return Step(f"get another answer on {counted(waiting, 'task')}", why, "adjudication")
     if not queue.tasks:

@@ -18,7 +18,7 @@ from backend.store.rows import AUDIT_ANSWERS, Role
 from backend.store.schema import answers, calls, tasks
 from backend.store.votes import ballots
 from backend.workflow.answer_labels import labels_of
-from backend.workflow.reach import recent_team
+from backend.workflow.reach import check_can_serve_blind, recent_team
 from ls_bridge.errors import InputError
 from ls_bridge.records import Project
 
@@ -59,15 +59,8 @@ def old_labels(desk: Desk, chosen: Sequence[str], before: int | None = None) -> 
     change = _change(versions, before)
     older = select(answers.c.task).where(answers.c.project == desk.project.id, answers.c.updated < change.time)
     old = [
-        (ballot, answer, labels_of(answer))
-        for ballot in ballots(desk.mirror, tasks.c.id.in_(older))
-        for answer in ([ballot.verdict] if ballot.verdict else ballot.task.annotations)
-        if answer.updated_at.timestamp() < change.time
-    ]
-    wanted = None if EVERY_LABEL in chosen else _resolve(desk, chosen, {label for *_, used in old for label in used})
-    return OldLabels(
-        change.number,
-        tuple(
+        (
+            used := labels_of(answer),
             OldLabel(
                 ballot.task.id,
                 ", ".join(used),
@@ -77,19 +70,19 @@ def old_labels(desk: Desk, chosen: Sequence[str], before: int | None = None) -> 
                 version_at(versions, answer.updated_at.timestamp()),
                 answer is ballot.verdict,
                 desk.task_url(ballot.task.id),
-            )
-            for ballot, answer, used in old
-            if wanted is None or wanted.intersection(used)
-        ),
-    )
+            ),
+        )
+        for ballot in ballots(desk.mirror, tasks.c.id.in_(older))
+        for answer in ([ballot.verdict] if ballot.verdict else ballot.task.annotations)
+        if answer.updated_at.timestamp() < change.time
+    ]
+    wanted = None if EVERY_LABEL in chosen else _resolve(desk, chosen, {label for own, _ in old for label in own})
+    return OldLabels(change.number, tuple(one for own, one in old if wanted is None or wanted.intersection(own)))
 
 
 def reopen(desk: Desk, chosen: Sequence[str], before: int | None = None) -> OldLabels:
     """Call for new answers on the tasks of `old_labels`. All their answers from before the change stop counting."""
-    if not desk.stored.state.connected:
-        raise InputError(f"Project {desk.project.id} is disconnected. Run `labelproof connect` first.")
-    if desk.stored.state.standby:
-        raise InputError(f"labelproof can't reopen tasks while it doesn't serve them. {desk.stored.state.standby}")
+    check_can_serve_blind(desk.stored.state, "An answer under the new rule")
     found = old_labels(desk, chosen, before)
     change = _change(load_versions(desk.engine, desk.project), found.before)
     wanted = dict.fromkeys((label.task for label in found.labels), 0)
@@ -120,7 +113,9 @@ def still_open(desk: Desk) -> Reopened:
             return Reopened()
         team = recent_team(desk)
         theirs = select(answers.c.task, answers.c.annotator).where(
-            answers.c.project == project.id, answers.c.annotator.in_(team)
+            answers.c.project == project.id,
+            answers.c.task.in_(lacking.with_only_columns(calls.c.task).order_by(None).correlate(None)),
+            answers.c.annotator.in_(team),
         )
         had_it = Counter(connection.scalars(theirs.distinct()))
     return Reopened(len(waiting), tuple(task for task, lack in waiting if team and lack > len(team) - had_it[task]))

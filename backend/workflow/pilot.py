@@ -10,10 +10,12 @@ from backend.queue import scores
 from backend.queue.posting import add_row
 from backend.queue.stock import safe_level
 from backend.queue.team import Team
-from backend.store.calls import Reason, called_for, close_calls, record_calls, unmet_calls
+from backend.store.calls import Reason, called_for, close_calls, is_waiting, record_calls, unmet_calls
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project, raise_revision
 from backend.store.schema import answers, calls, tasks
+from backend.store.tallies import UNTOUCHED
+from backend.workflow.reach import check_can_serve_blind
 from ls_bridge.errors import InputError
 from ls_bridge.exposure import MOST_PILOT_ROUNDS
 from ls_bridge.records import UNCERTAINTY_SAMPLING, UNIFORM_SAMPLING
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
     from ls_bridge.client import Client
 
 _PADDING_SECONDS = 1
-_UNTOUCHED = tasks.c.is_open & ~tasks.c.is_touched
 
 
 def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
@@ -31,10 +32,7 @@ def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
         raise InputError("A pilot round has 1 to 5,000 tasks, each for 2 to 20 people.")
     project = mirror.project
     state = load_project(mirror.engine, project.id).state
-    if not state.connected:
-        raise InputError(f"Project {project.id} is disconnected. Run `labelproof connect` first.")
-    if state.standby:
-        raise InputError(f"A pilot must be blind, and labelproof can't hide other suggestions. {state.standby}")
+    check_can_serve_blind(state, "A pilot")
     if state.has_ranked and project.sampling not in (UNCERTAINTY_SAMPLING, UNIFORM_SAMPLING):
         raise InputError("A pilot can't come first under sequential sampling. Choose Random under Settings → General.")
     if not state.position.is_whole:
@@ -45,7 +43,7 @@ def start_round(mirror: Mirror, size: int, annotators: int) -> tuple[int, int]:
     if number > MOST_PILOT_ROUNDS:
         raise InputError(f"A project can have {MOST_PILOT_ROUNDS} pilot rounds at most.")
     # Audit tasks stay out, because a pilot's hard cases end up in the guidelines.
-    fresh = _UNTOUCHED & tasks.c.lane.is_distinct_from(Lane.AUDIT) & ~tasks.c.shows_canary
+    fresh = UNTOUCHED & tasks.c.lane.is_distinct_from(Lane.AUDIT) & ~tasks.c.shows_canary
     fresh &= tasks.c.pilot.is_(None) & ~called_for(project, Reason.PILOT)
     if mirror.tally.with_content:
         seen = tasks.alias("seen").c
@@ -102,9 +100,9 @@ def unprepared(mirror: Mirror) -> int:
 def pad_with_blank_rows(client: "Client", mirror: Mirror, team: Team) -> bool:
     """Where no model fills the queue, put some tasks behind the pilot's, so that nobody is told "no more tasks"."""
     deadline = time.monotonic() + _PADDING_SECONDS
-    behind = mirror.count(_UNTOUCHED, tasks.c.score >= scores.RESERVE)
+    behind = mirror.count(UNTOUCHED, tasks.c.score >= scores.RESERVE)
     lacking = max(0, 2 * safe_level(team, is_ranking=False) - behind)
-    drawn = mirror.sample(select(tasks.c.id).where(_UNTOUCHED, tasks.c.score.is_(None), ~_waiting(mirror)), lacking)
+    drawn = mirror.sample(select(tasks.c.id).where(UNTOUCHED, tasks.c.score.is_(None), ~_waiting(mirror)), lacking)
     for task in mirror.find(tasks.c.id.in_([row.id for row in drawn])):
         if time.monotonic() > deadline:
             return True
@@ -113,8 +111,7 @@ def pad_with_blank_rows(client: "Client", mirror: Mirror, team: Team) -> bool:
 
 
 def _waiting(mirror: Mirror) -> ColumnElement[bool]:
-    unmet = unmet_calls(mirror.project).where(calls.c.reason == Reason.PILOT)
-    return tasks.c.id.in_(unmet.with_only_columns(calls.c.task).correlate(None))
+    return is_waiting(mirror.project, calls.c.reason == Reason.PILOT)
 
 
 def _draw(mirror: Mirror, condition: ColumnElement[bool], size: int) -> list[int]:

@@ -3,10 +3,19 @@
 from sqlalchemy import ColumnElement, func, select
 
 from backend.desk import Desk
+from backend.store.projects import ProjectState
 from backend.store.rows import Role
 from backend.store.schema import answers, tasks
+from ls_bridge.errors import InputError
 
 _TEAM_SECONDS = 14 * 24 * 3600  # whoever worked this close to the latest answer is on the team
+
+
+def check_can_serve_blind(state: ProjectState, what: str) -> None:
+    if not state.connected:
+        raise InputError("The project is disconnected. Run `labelproof connect` first.")
+    if state.standby:
+        raise InputError(f"{what} must be blind, and labelproof can't hide other suggestions. {state.standby}")
 
 
 def recent_team(desk: Desk) -> list[int]:

@@ -80,3 +80,11 @@ def test_each_kind_of_work_is_counted_once(stored):
 def test_impossible_figures_are_refused(stored, options):
     with pytest.raises(InputError):
         review(stored.desk, **options)
+
+
+def test_an_unclear_answer_needs_a_review_under_whatever_alias(tmp_path):
+    choices = '<Choice value="Unclear" alias="0"/><Choice value="Refunds" alias="1"/>'
+    config = f'<View><Text name="t" value="$text"/><Choices name="c" toName="t">{choices}</Choices></View>'
+    stored = StoredProject(tmp_path, config)
+    stored.put(stored.task([(1, "0")]), stored.task([(1, "1")]))
+    assert [line.to_do for line in review(stored.desk).lines if line.work is Work.REVIEW] == [1]

@@ -165,11 +165,17 @@ def test_the_labels_of_regions_can_be_chosen_too(tmp_path):
 )
 def test_bad_input_is_named_and_changes_nothing(stored, tmp_path, arguments, message):
     change(stored, "Tag each mail.")
-    (tmp_path / "mine.md").write_text("Mine", encoding="utf-16")
+    (tmp_path / "mine.md").write_text("Miné", encoding="cp1252")
     done = CliRunner().invoke(app, ["guidelines", "--project", "1", "--data-dir", "data", *arguments])
     assert isinstance(done.exception, InputError)
     assert message in str(done.exception)
-    assert (tmp_path / "mine.md").read_text(encoding="utf-16") == "Mine"
+    assert (tmp_path / "mine.md").read_text(encoding="cp1252") == "Miné"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_read_as_notepad_or_powershell_saves_it(tmp_path, encoding):
+    (tmp_path / "rules.md").write_text("# Règles\r\n", encoding=encoding)
+    assert "<h1>Règles</h1>" in guideline_text.read_guidelines(tmp_path / "rules.md")
 
 
 def test_a_new_rule_reaches_annotators_and_an_old_label_is_made_again(
