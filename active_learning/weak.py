@@ -40,12 +40,12 @@ def weak_examples(
     contents, targets = list(asked), soft_labels([opinions[content] for content in asked], labels)
     weights = np.ones(len(asked), dtype=np.float32)
     if ruled and ruled.keys:
-        pairs = enumerate(zip(ruled.keys, ruled.probabilities.argmax(axis=1).tolist(), strict=True))
+        pairs = enumerate(zip(ruled.keys, ruled.likeliest.tolist(), strict=True))
         rows = [row for row, (content, label) in pairs if content not in opinions and may_teach(content, label)]
         rows = rows[: MOST_WEAK - len(asked)]
         contents += [ruled.keys[row] for row in rows]
-        hard, lead = ruled.lessons()
-        targets, weights = np.concatenate([targets, hard[rows]]), np.append(weights, lead[rows])
+        hard, lead = ruled.lessons(rows)
+        targets, weights = np.concatenate([targets, hard]), np.append(weights, lead)
     if not contents:
         return None
     targets = targets[:, offered]

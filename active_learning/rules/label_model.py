@@ -8,6 +8,7 @@ that fires on more texts than a label can hold must often be wrong, and is refin
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,31 +27,51 @@ _ROUNDS = 8
 _LEAST_WEIGHT = 0.05
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ProbableLabels:
     """Soft labels for the texts that got a vote."""
 
     keys: list[int]
     places: NDArray[np.intp]
     """Of those texts in the votes' keys."""
-    probabilities: NDArray[np.float32]
-    """Those texts by labels."""
+    voted: csr_array
+    """Those texts by labels: the probabilities of the labels that got a vote."""
+    unvoted: NDArray[np.float32]
+    """For each text, the probability of any one other label."""
     accuracy: Floats
     """The estimate for each rule; NaN if it never voted."""
+
+    @property
+    def probabilities(self) -> NDArray[np.float32]:
+        """Those texts by labels, which takes much memory where both are many."""
+        return np.where((voted := self.voted.toarray()) > 0, voted, self.unvoted[:, np.newaxis])
+
+    @cached_property
+    def confidence(self) -> NDArray[np.float32]:
+        best: NDArray[np.float32] = np.maximum.reduceat(self.voted.data, self.voted.indptr[:-1])
+        return best
+
+    @cached_property
+    def likeliest(self) -> NDArray[np.intp]:
+        """Of equally likely labels, the first."""
+        starts = self.voted.indptr
+        best = np.flatnonzero(self.voted.data == self.confidence.repeat(np.diff(starts)))
+        labels: NDArray[np.intp] = self.voted.indices[best[best.searchsorted(starts[:-1])]].astype(np.intp)
+        return labels
 
     def examples(self, features: Features) -> Examples:
         """The classifier's `weak` examples, from a row of features for each key."""
         return Examples(features, *self.lessons())
 
-    def lessons(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """A target and a weight for each key.
+    def lessons(self, rows: list[int] | slice = slice(None)) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """A target and a weight for each of these keys, by place.
 
         Doubt lowers the weight and leaves the label whole. As a flat target, a weak vote would teach next to nothing,
         and its text would take the label of whichever strong rule has similar words.
         """
-        size = self.probabilities.shape[1]
-        lead = (self.probabilities.max(axis=1) - 1 / size) / (1 - 1 / size)
-        return np.eye(size, dtype=np.float32)[self.probabilities.argmax(axis=1)], lead.clip(0, 1)
+        size = self.voted.shape[1]
+        lead = (self.confidence[rows] - 1 / size) / (1 - 1 / size)
+        return np.eye(size, dtype=np.float32)[self.likeliest[rows]], lead.clip(0, 1)
 
 
 def probable_labels(votes: Votes, answers: Mapping[int, int] | None = None) -> ProbableLabels:
@@ -65,7 +86,7 @@ def probable_labels(votes: Votes, answers: Mapping[int, int] | None = None) -> P
     confirmed = np.bincount(column, truth == votes.label, len(voters))
 
     # A row for each text and label that has votes, so that a round's cost follows the votes, however many labels.
-    pairs, pair = _renumbered(row * size + votes.label, len(places) * size)
+    pairs, pair = np.unique(row * size + votes.label, return_inverse=True)
     pair_text, pair_label = np.divmod(pairs, size)
     ballots = csr_array((np.ones(len(pair)), (pair, column)), shape=(len(pairs), len(voters)))
     unvoted = size - np.bincount(pair_text, minlength=len(places))
@@ -93,12 +114,12 @@ def probable_labels(votes: Votes, answers: Mapping[int, int] | None = None) -> P
         accuracy = corrected(_OVERLAPS_SAY * supported + (1 - _OVERLAPS_SAY) * prior)
 
     voted, rest = posterior(accuracy, shares)
-    probabilities = np.repeat(rest.astype(np.float32)[:, None], size, axis=1)
-    probabilities[pair_text, pair_label] = voted
+    starts = np.append(0, (size - unvoted).cumsum())
+    by_text = csr_array((voted.astype(np.float32), pair_label, starts), shape=(len(places), len(votes.labels)))
     with np.errstate(invalid="ignore"):
         by_rule = np.bincount(rule, accuracy * cast, len(votes.rules)) / np.bincount(rule, cast, len(votes.rules))
     keys = [votes.keys[place] for place in places.tolist()]
-    return ProbableLabels(keys, places, probabilities[:, : len(votes.labels)], by_rule)
+    return ProbableLabels(keys, places, by_text, rest.astype(np.float32), by_rule)
 
 
 def answers_by_place(votes: Votes, answers: Mapping[int, int]) -> NDArray[np.intp]:

@@ -52,8 +52,7 @@ def build_report(votes: Votes, probable: ProbableLabels, answers: Mapping[int, i
     _, pair, alike = np.unique(votes.text * size + votes.label, return_inverse=True, return_counts=True)
     opposed = alike[pair] < on_text
     likeliest = np.full(texts, -1)
-    if len(probable.places):
-        likeliest[probable.places] = probable.probabilities.argmax(axis=1)
+    likeliest[probable.places] = probable.likeliest
 
     def tally(which: NDArray[np.bool_]) -> list[int]:
         return list(np.bincount(votes.rule[which], minlength=len(votes.rules)).tolist())
@@ -98,7 +97,7 @@ def _held_out_accuracy(votes: Votes, truth: NDArray[np.intp]) -> Estimate:
     for fold in range(min(_FOLDS, len(scored))):
         held, rest = scored[fold::_FOLDS], np.delete(scored, np.s_[fold::_FOLDS])
         found = probable_labels(votes, {votes.keys[place]: truth[place] for place in rest.tolist()})
-        right += int((found.probabilities[np.searchsorted(voted, held)].argmax(axis=1) == truth[held]).sum())
+        right += int((found.likeliest[np.searchsorted(voted, held)] == truth[held]).sum())
     return proportion(right, len(scored), empty_reason="People have labelled no text that a rule votes on.")
 
 

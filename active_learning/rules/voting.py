@@ -75,7 +75,7 @@ class Voting:
         self._known: set[int] = set()
         self._waiting: list[tuple[int, str]] = []
         self._keys: list[int] = []
-        self._parts = [np.empty((0, 3), dtype=np.intp)]
+        self._parts = [np.empty((3, 0), dtype=np.intp)]
         self._thread: threading.Thread | None = None
         self._fault: Exception | None = None
         self._loaded = False
@@ -116,8 +116,8 @@ class Voting:
     def votes(self) -> Votes:
         """The votes on the texts that every rule has seen so far."""
         with self._lock:
-            self._parts = [np.concatenate(self._parts)]
-            text, rule, label = self._parts[0].T.copy()
+            self._parts = [np.concatenate(self._parts, axis=1)]
+            text, rule, label = self._parts[0]
             return Votes(list(self._keys), _told_apart(self._names), list(self._labels), text, rule, label)
 
     def _run(self) -> None:
@@ -126,13 +126,15 @@ class Voting:
                 self._load()
             while batch := self._next_batch():
                 self._send([text for _, text in batch])
-                found = [
-                    (len(self._keys) + place, number, self._place(label, name))
-                    for number, name in enumerate(self._names)
-                    for place, label in self._receive(f"The rule {name!r}", f"{self._patience:g} seconds on one text")
-                ]
+                limit, places, groups = f"{self._patience:g} seconds on one text", [], []
+                for number, name in enumerate(self._names):
+                    for label, own in self._receive(f"The rule {name!r}", limit).items():
+                        places += own
+                        groups.append((number, self._place(label, name), len(own)))
+                rule, label, size = np.array(groups, dtype=np.intp).reshape(-1, 3).T
+                text = len(self._keys) + np.array(places, dtype=np.intp)
                 with self._lock:
-                    self._parts.append(np.array(found, dtype=np.intp).reshape(-1, 3))
+                    self._parts.append(np.stack([text, rule.repeat(size), label.repeat(size)]))
                     self._keys += [key for key, _ in batch]
         except Exception as error:  # raised again by `work`, in the caller's thread
             self._fault = error

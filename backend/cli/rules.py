@@ -62,10 +62,8 @@ def rules(
     probable = probable_labels(votes, answers)
     report = build_report(votes, probable, answers)
     if out:
-        found = {
-            key: (votes.labels[shares.argmax()], round(float(shares.max()), 4), f"{MACHINE} (rules)")
-            for key, shares in zip(probable.keys, probable.probabilities, strict=True)
-        }
+        labelled = zip(probable.keys, probable.likeliest.tolist(), probable.confidence.tolist(), strict=True)
+        found = {key: (votes.labels[label], round(sure, 4), f"{MACHINE} (rules)") for key, label, sure in labelled}
         with written(out) as stream:
             cells = ((row.item, row.text, *found.get(place, (None,) * 3)) for place, row in enumerate(rows))
             write_rows(("item", "text", "label", "confidence", "source"), cells, stream)

@@ -5,10 +5,14 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from active_learning.classifier import fit
 from active_learning.encoders import NgramEncoder
 from active_learning.features import unpack
+from active_learning.rules import child
+from active_learning.rules.child import simplified
 from active_learning.rules.definitions import TextRule
 from active_learning.rules.label_model import probable_labels
 from active_learning.rules.report import build_report
@@ -21,6 +25,7 @@ from ls_bridge.errors import InputError
 from tests.active_learning.commands import mirror_project, report, run, write, written_rows
 
 CHOICES = (Choice("ham", "ham"), Choice("spam", "spam"))
+PHRASES = st.text("aB1_ '+無\uff57\u0301", max_size=6)
 RULES = """
 [[defaults.rules]]
 name = "offer"
@@ -66,7 +71,8 @@ def majority_accuracy(matrix, truth):
 
 
 def accuracy(found, truth):
-    return (found.probabilities.argmax(axis=1) == truth[found.places]).mean()
+    assert np.array_equal(found.likeliest, found.probabilities.argmax(axis=1))
+    return (found.likeliest == truth[found.places]).mean()
 
 
 def cast(voting, texts):
@@ -139,6 +145,14 @@ def test_keywords_match_whole_words_however_they_are_typed():
     hits = ["WIN!", "Don\u2019t\n miss it", "only$5", "今なら無料です", "\uff57in", "これはwinです"]
     found = cast(Voting([rule], None, CHOICES), [*hits, "Darwin", "wine", "$50"])
     assert [text for text, _, _ in found] == list(range(len(hits)))
+
+
+@given(st.lists(PHRASES.filter(simplified), min_size=1, max_size=3), st.lists(PHRASES, max_size=20))
+def test_the_index_of_words_hides_no_keyword(keywords, texts):
+    texts += [text + keyword + text for text in texts for keyword in keywords]
+    found = child._text_rule(None, "spam", keywords, "")(child._Batch(texts)).get("spam", [])
+    patterns = [child.keyword_pattern(simplified(keyword)) for keyword in keywords]
+    assert found == [at for at, text in enumerate(texts) if any(one.search(simplified(text)) for one in patterns)]
 
 
 def test_functions_of_a_file_are_rules_and_may_print():
