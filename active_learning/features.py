@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 Vectors = NDArray[np.float32]
@@ -44,8 +44,8 @@ class Features:
         return cls(vectors, sparse.csr_array((len(vectors), MARKS), dtype=np.float32))
 
 
-def pack(vector: Vectors, marks: Sequence[int] = (), detail: bytes = b"") -> Packed:
-    halves, numbers = vector.astype("<f2").tobytes(), np.array(sorted(marks), dtype="<u2").tobytes()
+def pack(vector: Vectors, marks: ArrayLike = (), detail: bytes = b"") -> Packed:
+    halves, numbers = vector.astype("<f2").tobytes(), np.sort(np.asarray(marks, dtype="<u2")).tobytes()
     return _ENDS.pack(_ENDS.size + len(halves), _ENDS.size + len(halves) + len(numbers)) + halves + numbers + detail
 
 
@@ -62,10 +62,11 @@ def unpack(items: Sequence[Packed], width: int | None = None) -> Features:
     vectors = halves.astype(np.float32).reshape(len(items), len(halves) // len(items))
     pairs = list(zip(items, ends, strict=True))
     marks = np.frombuffer(b"".join(item[start:end] for item, end in pairs), "<u2").astype(np.int32)
-    counts = (np.array(ends) - start) // 2
-    group = 2 * np.repeat(np.arange(len(items)), counts) + (marks >= SECOND_KIND)
-    values = (np.maximum(2 * np.bincount(group), 1) ** -0.5).astype(np.float32)[group]
-    starts = np.append(0, counts.cumsum()).astype(np.int32)
+    starts = np.append(0, ((np.array(ends) - start) // 2).cumsum()).astype(np.int32)
+    # Each item's marks are sorted, so it has a run of each kind.
+    of_second = np.diff(np.flatnonzero(marks >= SECOND_KIND).searchsorted(starts))
+    runs = np.column_stack([np.diff(starts) - of_second, of_second]).ravel()
+    values = (np.maximum(2 * runs, 1) ** -0.5).astype(np.float32).repeat(runs)
     details = tuple(item[end:] for item, end in pairs)
     return Features(vectors, sparse.csr_array((values, marks, starts), shape=(len(items), MARKS)), details)
 

@@ -40,7 +40,7 @@ def retraining(replay: Replay, texts: list[str], tasks: int, labels: int, *, wit
     vectors, pairs = unpack(replay.items).vectors, rng.choice(len(texts), (10_000, 2))
     texts = [texts[row] for row in order] + [f"{texts[first]} {texts[second]}" for first, second in pairs]
     made = zip(unit_length(vectors[pairs].sum(axis=1)), texts[len(order) :], strict=True)
-    items = [replay.items[row] for row in order] + [pack(vector, list(ngrams(text))) for vector, text in made]
+    items = [replay.items[row] for row in order] + [pack(vector, ngrams(text)) for vector, text in made]
     contents, given = rng.integers(2**63, size=tasks).tolist(), replay.labels[order[:labels]]
     pool = Pool(replay.names, uncertainty="margin", random_share=0.1, audit_share=0.1)
     pool.items.update((content, items[place % len(items)]) for place, content in enumerate(contents))

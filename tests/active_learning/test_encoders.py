@@ -25,7 +25,17 @@ def test_the_end_of_a_long_text_counts(minilm, repeats):
     likeness = minilm.encode([start + topic * 10 for topic in topics]) @ minilm.encode(topics).T
     assert likeness[0, 0] > likeness[1, 0]
     assert likeness[1, 1] > likeness[0, 1]
-    assert ngrams("x courier") & ngrams(start + topics[0]) > ngrams("x courier") & ngrams(start)
+    word = set(ngrams("x courier"))
+    assert word.intersection(ngrams(start + topics[0])) > word.intersection(ngrams(start))
+
+
+def test_texts_without_spaces_leave_no_memory_behind():
+    texts = ["".join(map(chr, row)) for row in np.random.default_rng(0).integers(0x4E00, 0x9FFF, (10, 1000))]
+    ngrams(texts.pop())
+    before = sys.getallocatedblocks()
+    for text in texts:
+        ngrams(text)
+    assert sys.getallocatedblocks() - before < 2000  # each has that many parts
 
 
 def test_a_huge_text_is_stored_in_bounded_space(minilm):
