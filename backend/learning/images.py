@@ -47,8 +47,8 @@ class ImageModels:
             return Means()
         if not is_installed():
             return Means(lack=_NOT_INSTALLED)
-        if self._failure and time.monotonic() - self._failed_at < _RETRY_SECONDS:
-            return Means(lack=self._failure)
+        if failure := self._recent_failure:
+            return Means(lack=failure)
         encoder = self._find(self._settings.image_encoder) if kinds - {Boxing} else None
         detector = self._find(self._settings.detector) if Boxing in kinds else None
         if not all(future.done() for future in (encoder, detector) if future):
@@ -74,10 +74,14 @@ class ImageModels:
             except InputError as error:
                 raise LinkError(str(error)) from error
 
+    @property
+    def _recent_failure(self) -> str | None:
+        return self._failure if time.monotonic() - self._failed_at < _RETRY_SECONDS else None
+
     def _eyes(self, question: Question) -> "Eyes":
         boxing = {isinstance(kind, Boxing) for kind in question.kinds}
         try:
-            if self._failure and time.monotonic() - self._failed_at < _RETRY_SECONDS:
+            if self._recent_failure:
                 raise LinkError("waits for the image model")
             encoder = self._find(self._settings.image_encoder).result() if False in boxing else None
             detector = self._find(self._settings.detector).result() if True in boxing else None
@@ -107,8 +111,9 @@ def _loaded(encoder: ModelSource | None, detector: ModelSource | None) -> "Eyes"
 
 
 def _inline(address: str) -> bytes:
+    padding = "==" if address.partition(",")[0].endswith(";base64") else ""  # a browser does without
     try:
-        with urlopen(address) as image:
+        with urlopen(address + padding) as image:
             body: bytes = image.read()
     except ValueError as error:
         raise LinkError("is not a valid data address") from error

@@ -13,6 +13,7 @@ from active_learning.vision.findings import as_detail
 from agreement.edits import compare
 from backend.kinds.base import Given, Lesson
 from backend.learning.finding import find_question
+from backend.learning.images import _inline
 from backend.learning.question import Question
 from backend.means import Means
 from ls_bridge.config import LabellingConfig
@@ -194,3 +195,10 @@ def test_a_canary_is_planted_only_among_sure_boxes(boxing):
     sure, unsure = boxing.suggest(learnt(boxing, items, []), unpack(items))
     assert boxing.read(sure.spoil().items) not in (None, boxing.read(sure.items))
     assert unsure.spoil() is None
+
+
+@pytest.mark.parametrize(
+    "address", ["data:image/png;base64,aGk=", "data:image/png;base64,aG\nk", "data:image/png,h%69"]
+)
+def test_a_data_address_is_read_as_a_browser_reads_it(address):
+    assert _inline(address) == b"hi"
