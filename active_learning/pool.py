@@ -21,6 +21,7 @@ STRUCTURE_SAMPLE = 4000
 """So many items show the learner what the pool is like."""
 MOST_CANDIDATES = 20_000
 MOST_KNOWN = 4000
+_MOST_SCORES = 5_000_000
 _STRUCTURE_BYTES = 64_000_000  # an item can hold a long text
 _STEP = 500
 _SHARE_OF_FIRST = 0.25  # they are seldom what this model needs, and whole batches of them set it back
@@ -38,6 +39,15 @@ def retrain_after(answers: int, retrain_every: int) -> int:
     if answers < _YOUNG_BELOW:
         return min(retrain_every, _YOUNG_RETRAIN_EVERY)
     return max(retrain_every, answers // _GROWTH_WORTH_A_FIT)
+
+
+def most_scored_among(labels: int) -> int:
+    """How many items a classifier can weigh while the queue waits.
+
+    >>> most_scored_among(77), most_scored_among(2000)
+    (20000, 2500)
+    """
+    return min(MOST_CANDIDATES, _MOST_SCORES // labels)
 
 
 class Judge(Protocol):

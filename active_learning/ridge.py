@@ -138,7 +138,8 @@ def _ridge(support: Features, duals: Matrix, mix: float) -> Ridge:
 def _kernel(these: Features, those: Features, mix: float) -> Matrix:
     kernel = closeness(these.vectors, those.vectors, _SHARPNESS)
     kernel *= 1 - mix
-    kernel += _shared_marks(mix * these.marks, those.marks)
+    shared = _shared_marks(these.marks, those.marks)
+    kernel += np.multiply(shared, mix, out=shared)
     kernel += _CONSTANT
     return kernel
 
@@ -147,7 +148,10 @@ def _shared_marks(these: sparse.csr_array, those: sparse.csr_array) -> Matrix:
     # A sparse product pays for each pair of rows that share a mark, so common marks are cheaper in a dense one.
     is_common = np.bincount(those.indices, minlength=MARKS) > _COMMON_MARK * those.shape[0] + 5
     shared: Matrix = (these[:, ~is_common] @ those[:, ~is_common].T).toarray()
-    shared += these[:, is_common].toarray() @ those[:, is_common].toarray().T
+    common = np.flatnonzero(is_common)
+    for some in _steps(len(common)):  # in long texts, most marks are common
+        dense = these[:, common[some]].toarray()
+        shared += dense @ (dense if those is these else those[:, common[some]].toarray()).T
     return shared
 
 

@@ -12,7 +12,7 @@ from active_learning.classifier import Classifier
 from active_learning.examples import Examples, settle
 from active_learning.features import Features, Packed, unpack
 from active_learning.lanes import Lane, content_of, lane_of
-from active_learning.pool import Pool, retrain_after
+from active_learning.pool import Pool, most_scored_among, retrain_after
 from active_learning.text import Encoder, describe
 
 LabelledText = tuple[str, int]
@@ -99,7 +99,11 @@ def simulate(replay: Replay, budget: int, *, seed: int = 0, loop: Loop | None = 
             left = np.flatnonzero(~is_labelled)
             candidates = contents[left].tolist(), in_random_lane[left].tolist(), contents[is_labelled].tolist()
             chosen = pool.most_useful(
-                classifier, *candidates, size=min(step, mark - done), seed=int(rng.integers(2**32))
+                classifier,
+                *candidates,
+                size=min(step, mark - done),
+                seed=int(rng.integers(2**32)),
+                most_scored=most_scored_among(len(replay.names)),
             )
             is_labelled[left[chosen]] = True
             classifier = train(np.flatnonzero(is_labelled))

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from active_learning.calibration import Probabilities
 from active_learning.classifier import fit
 from active_learning.examples import Examples, settle, settle_ticks
 from active_learning.features import Features
@@ -15,6 +16,7 @@ from active_learning.heads.any_of import AnyOf, fit_any_of
 from active_learning.heads.on_scale import OnScale, fit_on_scale
 from active_learning.heads.one_of import OneOf
 from active_learning.heads.parts import Pick, beats_guessing
+from active_learning.pool import most_scored_among
 from active_learning.text import label_as_text
 from agreement.task_votes import labels_named
 from backend.kinds.base import Given, Guess, Lesson, OfControl, Value
@@ -41,18 +43,21 @@ class _Picking(OfControl, ABC):
         fitted, labels = head.fitted, [self.labels[place] for place in head.places]
         assert isinstance(fitted, OneOf | AnyOf | OnScale)
 
-        def guess(pick: Pick, recorded: dict[str, float], fault: Guess | None = None) -> Guess:
+        def guess(shares: Probabilities, pick: Pick) -> Guess:
             value = self._value([head.places[option] for option in pick.options])
             items = [result_item(self.control, value, "")] if pick.options else []
-            return Guess(items, pick.chance * head.share, recorded, lambda: fault)
+            likely = np.flatnonzero(shares >= _SMALLEST_RECORDED)
+            rounded = shares[likely].astype(float).round(4).tolist()
+            recorded = dict(zip(map(labels.__getitem__, likely.tolist()), rounded, strict=True))
+            return Guess(items, pick.chance * head.share, recorded)
 
-        found = []
-        for shares in fitted.probabilities(features):
-            pairs = zip(labels, shares.tolist(), strict=True)
-            recorded = {label: round(share, 4) for label, share in pairs if share >= _SMALLEST_RECORDED}
-            fault = fitted.fault(shares)
-            found.append(guess(fitted.pick(shares), recorded, guess(fault, recorded) if fault else None))
-        return found
+        def spoil(shares: Probabilities) -> Guess | None:
+            return guess(shares, fault) if (fault := fitted.fault(shares)) else None
+
+        return [
+            replace(guess(shares, fitted.pick(shares)), spoil=partial(spoil, shares))
+            for shares in fitted.probabilities(features)
+        ]
 
 
 class Choosing(_Picking):
@@ -98,19 +103,22 @@ class Choosing(_Picking):
         column = {place: number for number, place in enumerate(places)}
         answers = [given._replace(answer=[column[place] for place in given.answer]) for given in lesson.answers]
         names, typical = lesson.names[np.array(places)], lesson.pool.structure()
+        most_scored = most_scored_among(len(places))
         single = [given for given in answers if len(given.answer) == 1]
         if len(places) > 1 and len(single) >= _NEARLY_ALL * len(answers):
             examples = single_examples(replace(lesson, answers=single), len(places))[1]
             if _is_too_early(lesson, examples, typical):
                 return None
             classifier = fit(names, examples, pool=typical, weak=lesson.weak)
-            return Head(OneOf(classifier), places, (len(single) + 1) / (len(answers) + 1))
+            return Head(OneOf(classifier), places, (len(single) + 1) / (len(answers) + 1), most_scored=most_scored)
         if not answers:
             return None
         contents, _, ticks, weights = zip(*answers, strict=True)
         items, targets, weight = settle_ticks(contents, ticks, weights, len(places))
         ticked = Examples(lesson.pool.features(items), targets, weight)
-        return None if _is_too_early(lesson, ticked, typical) else Head(fit_any_of(names, ticked, typical), places)
+        if _is_too_early(lesson, ticked, typical):
+            return None
+        return Head(fit_any_of(names, ticked, typical), places, most_scored=most_scored)
 
     def _value(self, places: Sequence[int]) -> Value:
         paths = [[step.label for step in self.paths[place]] for place in places]

@@ -1,5 +1,6 @@
 """A project's latest model, as the commands use it on texts of their own."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -82,4 +83,4 @@ class StoredModel:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return self._source.load()
+        return self._source.load(threads=os.cpu_count() or 1)

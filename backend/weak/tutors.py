@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
@@ -19,6 +19,7 @@ from active_learning.rules.label_model import probable_labels
 from active_learning.rules.voting import Voting
 from active_learning.weak import MOST_WEAK, weak_examples
 from agreement.wording import counted
+from backend.background import in_background
 from backend.chores import Chore
 from backend.learning.question import Question
 from backend.settings import ProjectSettings, Settings
@@ -54,12 +55,8 @@ class Tutors:
     """The learner's `Tutor`. `work` never waits for the LLM."""
 
     def __init__(self, mirror: Mirror, question: Question, service: Settings, own: ProjectSettings) -> None:
-        self._mirror, self._single, self._service, self._own = (
-            mirror,
-            question.single if question.is_text else None,
-            service,
-            own,
-        )
+        self._mirror, self._service, self._own = mirror, service, own
+        self._single = question.single if question.is_text else None
         self._has_rules, self._has_llm = bool(own.rules or own.rules_file), bool(service.llm_url and own.llm_model)
         self._voting: Voting | None = None
         self._rules_under: object = ()
@@ -161,9 +158,7 @@ class Tutors:
         under = _saved_at(guidelines) if guidelines else self._mirror.project.expert_instruction
         if under != self._llm_under or self._labeller is None:
             self._close_llm()
-            starter = ThreadPoolExecutor(1)  # importing the client takes seconds
-            self._llm_under, self._labeller = under, starter.submit(self._start_llm)
-            starter.shutdown(wait=False)
+            self._llm_under, self._labeller = under, in_background(self._start_llm)  # importing the client is slow
         if not self._labeller.done():
             return True
         labeller = self._labeller.result()
