@@ -321,7 +321,9 @@ class Client:
             return TokenError(f"Label Studio at {self.url} refused the token ({detail}). {_TOKEN_REMEDY}", status)
         if detail is None:
             return ServerError(
-                f"{self.url} does not answer as Label Studio does (status {status}). Check LABEL_STUDIO_URL.", status
+                f"{self.url} does not answer as Label Studio does (status {status}). Set LABEL_STUDIO_URL to the part "
+                "of a project's address before /projects.",
+                status,
             )
         if status == HTTPStatus.FORBIDDEN and "reserved network" in str(detail):
             detail = f"{detail}. Set ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false in its environment."

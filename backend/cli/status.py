@@ -61,7 +61,7 @@ def _facts(found: "Status") -> list[tuple[str, str]]:
     queue, model = found.queue, found.model
     learnt = f"Trained on {model.labelled_tasks:,} labelled tasks; encoder {model.encoder}" if model else "None"
     order = "Most useful first" if queue.ranking else "Not ranked at present"
-    lasts = f", about {queue.reserve_minutes:.0f} minutes' work" if queue.reserve_minutes is not None else ""
+    lasts = f", about {queue.reserve_minutes:.0f} min of work" if queue.reserve_minutes is not None else ""
     facts = [
         ("Next", found.next_step),
         ("Under way", " ".join(found.progress)),
@@ -72,7 +72,10 @@ def _facts(found: "Status") -> list[tuple[str, str]]:
         ("Edits", found.advice),
         ("Anchoring", found.anchoring.sentence),
         ("Canaries", found.canaries.sentence),
-        ("Waiting", ", ".join(f"{number:,} for {reason}" for reason, number in queue.rechecks.items())),
+        (
+            "Waiting",
+            ", ".join(f"{number:,} for another answer ({reason})" for reason, number in queue.rechecks.items()),
+        ),
         ("Panel", found.panel),
         ("Changed", " ".join(found.changes)),
     ]

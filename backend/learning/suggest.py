@@ -83,7 +83,7 @@ def still_learning(question: Question, heads: Heads) -> list[str]:
     """A sentence on each control that gets no suggestions until more people have answered it."""
     names = (kind.control.name for kind in question.kinds if not question.upstream and not kind.control.conditional)
     return [
-        f'No suggestions for "{name}" yet: they would not save work until the model has more answers. Go on labelling.'
+        f'No suggestions for "{name}" yet. They begin by themselves once the model has enough answers to save work.'
         for name in names
         if name not in heads.of or not heads.of[name].share
     ]

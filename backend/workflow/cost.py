@@ -24,7 +24,7 @@ from ls_bridge.errors import InputError
 _NEVER_A_BREAK = 300  # seconds
 _ENOUGH_TIMED = 5
 _LATEST = 500  # people speed up, so the forecast rests on their latest answers
-_NO_TIMES = "No answer has a time yet. Label a few tasks, or give a guess with `labelproof cost --seconds 30`."
+_NO_TIMES = "No answer has a time yet. Label a few tasks, or give `labelproof cost` a guess with `--seconds 30`."
 
 
 class Work(StrEnum):
