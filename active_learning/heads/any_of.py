@@ -13,7 +13,8 @@ from active_learning.calibration import Probabilities
 from active_learning.classifier import as_examples
 from active_learning.examples import Examples
 from active_learning.features import Features, Vectors
-from active_learning.heads.parts import NEARLY_SURE, Pick, Regression, logistic, marked
+from active_learning.heads.parts import NEARLY_SURE, Pick, Regression, marked
+from active_learning.logistic import logistic
 from active_learning.ridge import Matrix
 from active_learning.uncertainty import Measure, Uncertainty
 

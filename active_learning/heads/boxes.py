@@ -14,7 +14,7 @@ from scipy import special
 
 from active_learning.calibration import Probabilities
 from active_learning.features import Features, Vectors
-from active_learning.heads.parts import logistic
+from active_learning.logistic import logistic
 from active_learning.ridge import Matrix
 from active_learning.uncertainty import Measure, Uncertainty
 from active_learning.vision.findings import findings_in

@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, special
 
 from active_learning.classifier import centre_of, centred, noise_of
 from active_learning.examples import Examples
@@ -63,15 +62,3 @@ def beats_guessing(examples: Examples, pool: Features | None) -> bool:
 
 def marked(row: NDArray[np.bool_]) -> tuple[int, ...]:
     return tuple(np.flatnonzero(row).tolist())
-
-
-def logistic(signs: Matrix, truth: Matrix, weights: Matrix, usual: tuple[float, ...], trust: float) -> list[float]:
-    """A logistic regression that stays near `usual` while it has few rows."""
-    wide = signs.astype(float)
-
-    def loss(curve: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        odds, away = wide @ curve, curve - usual
-        value = weights @ (np.logaddexp(0, odds) - truth * odds) + trust / 2 * away @ away
-        return value, wide.T @ (weights * (special.expit(odds) - truth)) + trust * away
-
-    return [float(one) for one in optimize.minimize(loss, usual, jac=True, method="L-BFGS-B").x]

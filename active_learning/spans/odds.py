@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import minimize
 from scipy.special import expit, logit
+
+from active_learning.logistic import logistic
 
 _TRUST_IN_MODEL = np.array([4.0, 1.0])
 _SLOPES = (0.2, 3)
@@ -31,15 +32,9 @@ class Correction(Struct, frozen=True):
         The line is then raised by so many standard errors.
         """
         chances, outcomes, weights = np.array(trials, dtype=float).reshape(-1, 3).T
-        rows, usual = np.stack([_log_odds(chances), np.ones(len(chances))]), np.array([1.0, 0.0])
-
-        def loss(line: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-            scores, pull = line @ rows, _TRUST_IN_MODEL * (line - usual)
-            misfit = weights @ (np.logaddexp(0, scores) - outcomes * scores)
-            return misfit + pull @ (line - usual) / 2, rows @ (weights * (expit(scores) - outcomes)) + pull
-
-        line = minimize(loss, usual, jac=True, bounds=[_SLOPES, (None, None)]).x
-        fitted = expit(line @ rows)
+        signs = np.column_stack([_log_odds(chances), np.ones(len(chances))])
+        line = logistic(signs, outcomes, weights, (1, 0), _TRUST_IN_MODEL, [_SLOPES, (None, None)])
+        fitted = expit(signs @ line)
         error = (weights @ (fitted * (1 - fitted)) + _TRUST_IN_MODEL[1]) ** -0.5
         return cls(float(line[0]), float(line[1] + errors_up * error))
 
