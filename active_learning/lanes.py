@@ -1,6 +1,7 @@
 """Setting tasks aside by a hash of their text, before any model has a say."""
 
 import hashlib
+from collections.abc import Sequence
 from enum import StrEnum
 
 _SEED = b"labelproof"  # stored audit tasks depend on it
@@ -38,3 +39,13 @@ def lane_of(content: int, *, audit_share: float, random_share: float) -> Lane:
     if draw < audit_share:
         return Lane.AUDIT
     return Lane.RANDOM if draw > 1 - random_share else Lane.UNCERTAIN
+
+
+def steady_draw(content: int) -> int:
+    """A fixed random order. The lanes are ranges of the hash, and its low bits are independent of them."""
+    return content % 2**20
+
+
+def latest_then_steady(newest_first: Sequence[int], latest: int) -> list[int]:
+    """Any start of this holds the latest contents, and a sample of the others that hardly changes as more come."""
+    return [*newest_first[:latest], *sorted(newest_first[latest:], key=steady_draw)]

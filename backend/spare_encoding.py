@@ -5,7 +5,7 @@ from contextlib import suppress
 from filelock import Timeout
 
 from backend.desk import Desk
-from backend.learning.learner import Learner
+from backend.learning.encoding import Encoding
 from backend.store.schema import NO_CONTENT
 from backend.store.tallies import load_tally
 from backend.workplace import Workplace
@@ -22,10 +22,10 @@ def encode_a_shard(place: Workplace, project_id: int) -> bool:
     desk = Desk.open(place.engine, place.settings, project_id)
     if desk.question is None or not desk.question.is_text or desk.question.has_links:
         return False
-    learner = Learner(desk.mirror, desk.question, desk.settings, place.encoder, place.source.key)
+    encoding = Encoding(desk.mirror, desk.question, place.encoder, place.source.key)
     for shard in ((number, _SHARDS) for number in range(_SHARDS)):
         with suppress(Timeout), place.folder.lock(f"encode-{project_id}-{shard[0]}").acquire(timeout=0):
-            if any(learner.unencoded(1, answered=answered, shard=shard) for answered in (True, False)):
-                learner.encode_some(_SECONDS, shard)
+            if any(encoding.unencoded(1, answered=answered, shard=shard) for answered in (True, False)):
+                encoding.encode_some(_SECONDS, shard)
                 return True
     return False

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from active_learning.features import Features
 from active_learning.heads import Head
 from active_learning.heads.tagger import LONGEST_WEIGHED, Tagger, texts_of
+from active_learning.lanes import latest_then_steady
 from active_learning.pool import MOST_CANDIDATES
 from active_learning.spans.answers import Marked, Span, marked, within
 from active_learning.spans.clues import Usage
@@ -96,8 +97,7 @@ def _marked(lesson: Lesson, labels: list[tuple[str, ...]]) -> Iterator[Marked]:
     answers: dict[int, list[Given]] = {}
     for given in reversed(lesson.answers):
         answers.setdefault(given.content, []).append(given)
-    contents = list(answers)
-    contents[_LATEST:] = sorted(contents[_LATEST:], key=lambda content: content % 2**20)
+    contents = latest_then_steady(list(answers), _LATEST)
 
     def spans(drawn: Sequence[Drawn], text: str) -> frozenset[Span]:
         known = (span for span in drawn if span.labels in places and span.end <= len(text))

@@ -1,47 +1,41 @@
-"""One project's learning: encoding its texts and retraining on its answers."""
+"""One project's learning: retraining on its answers, and using the model."""
 
 import time
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache, partial
-from itertools import zip_longest
+from statistics import fmean
 from typing import NamedTuple, Protocol
 
 import msgspec
-from sqlalchemy import ColumnElement
 
 from active_learning.examples import Examples
-from active_learning.features import Packed
 from active_learning.heads import Heads
+from active_learning.lanes import latest_then_steady, steady_draw
 from active_learning.pool import STRUCTURE_SAMPLE, Pool, retrain_after
 from active_learning.text import Encoder
 from backend.chores import MANY_ANSWERS, Chore, turn_to_fit
 from backend.kinds.base import Given, Kind, Lesson
 from backend.kinds.options import single_examples
-from backend.learning.question import Question, Reading
+from backend.learning.encoding import Encoding
+from backend.learning.question import Question
 from backend.learning.suggest import Proposal, propose
 from backend.settings import ProjectSettings
 from backend.store import models
-from backend.store.items import StoredItems
 from backend.store.mirror import Mirror
 from backend.store.models import Model
 from backend.store.projects import load_project
-from backend.store.rows import item_key
-from backend.store.schema import NO_CONTENT, tasks
 from backend.store.votes import Vote, training_votes
-from ls_bridge.records import Task
 
-_ENCODING_STEP = 50
-_MOST_PER_ROUND = 4000
 _GROWTH_WHILE_ENCODING = 4
 _GROWTH_ONCE_ENCODED = 1.25
 _PAUSE_SECONDS = 60
 _RECENT_ANSWERS = 50
 _REST_FACTOR = 4
 _MOST_LEARNT = 50_000
+_MOST_LEARNT_BYTES = 60_000_000
+_ALWAYS_LEARNT = 2000
+_ITEMS_WEIGHED = 100
 _SHARE_OF_LATEST = 0.2
-
-Shard = tuple[int, int]
-"""The kth of n parts of a project's contents, from 0."""
 
 
 class Tutor(Protocol):
@@ -64,9 +58,11 @@ class _Trained(NamedTuple):
     votes: set[Vote]
     encoded: int
     edition: int
+    labelled: int
+    """How many tasks it learnt from."""
 
 
-class Learner:
+class Learner(Encoding):
     """All that it holds is a cache of the store, so it can be dropped at any time."""
 
     def __init__(
@@ -78,19 +74,15 @@ class Learner:
         encoder_key: str,
         tutor: Tutor | None = None,
     ) -> None:
-        self.question = question
-        self._mirror = mirror
-        self._settings = settings
-        self._encoder = encoder
-        self._encoder_key, self._key = encoder_key, question.key(encoder_key)
-        self._tutor = tutor
+        super().__init__(mirror, question, encoder, encoder_key)
+        self._settings, self._encoder_key, self._tutor = settings, encoder_key, tutor
         self._names = {kind.control.name: question.names(encoder, kind) for kind in question.kinds}
         self.pool = Pool(
             self._names[(question.single or question.kinds[0]).control.name],
             uncertainty=settings.uncertainty,
             random_share=settings.random_share,
             audit_share=settings.audit_share,
-            items=StoredItems(mirror.engine, mirror.project.id, self._key),
+            items=self.items,
         )
         self._answers_in = lru_cache(maxsize=2**16)(self._read_answers)
         self._encoded_when_trained = self._edition = 0
@@ -119,15 +111,6 @@ class Learner:
         return self.question.single.labels if self.question.single else ()
 
     @property
-    def encoded(self) -> int:
-        return len(self.pool.items)
-
-    @property
-    def is_encoded(self) -> bool:
-        """Whether every text has its vector."""
-        return not self._other_keys()
-
-    @property
     def is_training(self) -> bool:
         """Whether a later call of `current_model` may give a model that is now on its way."""
         return self._training.is_under_way or self._is_asked
@@ -137,59 +120,9 @@ class Learner:
         return len(self._learnt)
 
     @property
-    def has_vector(self) -> ColumnElement[bool]:
-        """A condition on the `tasks` table."""
-        return tasks.c.item_key == item_key(self._key)
-
-    def unencoded(self, limit: int, *, answered: bool, shard: Shard = (0, 1)) -> list[int]:
-        """The first tasks, in a fixed random order, that have a content and no item. Copies fall in one shard."""
-        in_shard = tasks.c.content % shard[1] == shard[0]
-        found: list[int] = []
-        for key in self._other_keys():
-            found += self._mirror.with_item_key(key, in_shard, answered=answered, limit=limit - len(found))
-        return found
-
-    def encode_some(self, seconds: float, shard: Shard = (0, 1)) -> bool:
-        """Encode new texts for about this long, and tell whether any are left. Other items come by `keep` alone."""
-        if not self.question.is_text:
-            return False
-        deadline = time.monotonic() + seconds
-        # Labelled texts come first, but the queue needs some open ones from the start.
-        labelled, unlabelled = (self.unencoded(_MOST_PER_ROUND, answered=has, shard=shard) for has in (True, False))
-        turns = zip_longest(labelled[0::3], labelled[1::3], labelled[2::3], unlabelled)
-        waiting = [task_id for turn in turns for task_id in turn if task_id is not None]
-        for start in range(0, len(waiting), _ENCODING_STEP):
-            if start and time.monotonic() > deadline:
-                return True
-            lacking = tasks.c.id.in_(waiting[start : start + _ENCODING_STEP]) & ~self.has_vector
-            self.read(self._mirror.find(lacking))
-            self._mirror.derive_again(lacking)  # what still lacks an item has the content of an earlier config
-        return _MOST_PER_ROUND in (len(labelled), len(unlabelled))
-
-    def read(self, page: Sequence[Task]) -> list[Reading | None]:
-        """Read tasks, and make sure that each reading has a vector."""
-        readings = self._mirror.read(page)
-        encoded = self.pool.items.among(found.content for found in readings if found)
-        new = {found.content: found for found in readings if found and found.text and found.content not in encoded}
-        if new and self.question.is_text:
-            self.keep(dict(zip(new, self.question.describe(self._encoder, list(new.values())), strict=True)))
-            encoded.update(new)
-        lost = [task for task, found in zip(page, readings, strict=True) if found and found.content not in encoded]
-        if lost and self.question.has_links:
-            self._mirror.forget_links(lost)
-        return [found if found and found.content in encoded else None for found in readings]
-
-    def keep(self, items: Mapping[int, Packed]) -> None:
-        """Store items by content, in place of any earlier ones."""
-        self.pool.items.update(items)
-
-    @property
     def for_people(self) -> Collection[int]:
         """The contents that people should see first."""
         return self._tutor.for_people if self._tutor else ()
-
-    def vector(self, content: int) -> Packed:
-        return self.pool.items[content]
 
     def proposals(self, model: Model, contents: Sequence[int]) -> list[Proposal]:
         """One for each of these encoded contents."""
@@ -214,7 +147,7 @@ class Learner:
         """The contents that the single-choice control may learn from, and their consensus labels."""
         single = self.question.single
         assert single
-        return single_examples(self._lesson(single, _bounded(self._votes()))[0], len(single.labels))
+        return single_examples(self._lesson(single, self._bounded(self._votes()))[0], len(single.labels))
 
     def current_model(self, *, retrain: bool = False, wait: bool = False) -> Model:
         """The model, trained anew if asked, if answers or texts have changed enough, or if work has paused.
@@ -230,8 +163,7 @@ class Learner:
             work, self._is_asked = partial(self._train_if_due, is_asked=self._is_asked), False
             self._training.start(work, aside=is_slow and self._model is not None)
         if trained := self._training.collect():
-            heads, self._learnt, self._encoded_when_trained, self._edition = trained
-            labelled = len({vote.task for vote in _bounded(self._learnt)})
+            heads, self._learnt, self._encoded_when_trained, self._edition, labelled = trained
             self._model = models.save_model(engine, project_id, basis, heads, labelled)
         assert self._model
         return self._model
@@ -257,7 +189,8 @@ class Learner:
         trained = None
         if is_due:
             with turn_to_fit(len(votes)):
-                trained = _Trained(self._train(_bounded(votes)), votes, encoded, edition)
+                taught = self._bounded(votes)
+                trained = _Trained(self._train(taught), votes, encoded, edition, len({vote.task for vote in taught}))
         self._seen_under = news
         return trained
 
@@ -298,17 +231,12 @@ class Learner:
         votes = training_votes(self._mirror.engine, self._mirror.project.id, self.has_vector)
         return {vote for vote in votes if self._answers_in(vote.result)}
 
-    def _other_keys(self) -> list[int]:
-        """The item keys of the tasks that have yet to be encoded."""
-        return sorted(self._mirror.tally.by_item_key.keys() - {NO_CONTENT, item_key(self._key)})
-
-
-def _bounded(votes: set[Vote]) -> set[Vote]:
-    """Those on the latest contents and on a steady sample of the rest. A fit's memory grows with what it is given."""
-    if len(votes) <= _MOST_LEARNT:
-        return votes
-    contents = list(dict.fromkeys(vote.content for vote in sorted(votes, key=lambda vote: -vote.annotation)))
-    latest = round(_SHARE_OF_LATEST * _MOST_LEARNT)
-    contents[latest:] = sorted(contents[latest:], key=lambda content: content % 2**20)
-    kept = set(contents[:_MOST_LEARNT])
-    return {vote for vote in votes if vote.content in kept}
+    def _bounded(self, votes: set[Vote]) -> set[Vote]:
+        """Those on the latest contents and on a steady sample of the rest. A fit's memory grows with its items."""
+        if len(votes) <= _ALWAYS_LEARNT:
+            return votes
+        contents = list(dict.fromkeys(vote.content for vote in sorted(votes, key=lambda vote: -vote.annotation)))
+        size = fmean(map(len, self.items.fetch(sorted(contents, key=steady_draw)[:_ITEMS_WEIGHED])))
+        most = min(max(int(_MOST_LEARNT_BYTES / size), _ALWAYS_LEARNT), _MOST_LEARNT)
+        kept = set(latest_then_steady(contents, round(_SHARE_OF_LATEST * most))[:most])
+        return {vote for vote in votes if vote.content in kept}

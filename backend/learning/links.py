@@ -12,9 +12,9 @@ from active_learning.features import Packed
 from active_learning.lanes import content_of
 from active_learning.text import LONGEST_READ, excerpt
 from agreement.wording import counted
+from backend.learning.encoding import Encoding
 from backend.learning.fields import LONGEST_TAGGED, Fetched, Form, Link, as_bytes
 from backend.learning.images import FETCH_SECONDS, MOST_BYTES, ImageModels
-from backend.learning.learner import Learner
 from backend.store import linked_texts
 from backend.store.mirror import Mirror
 from backend.store.schema import NO_CONTENT, tasks
@@ -64,9 +64,15 @@ class Links:
     """A task has no content until all its links are fetched, so lanes and copies go by the text and not the link."""
 
     def __init__(
-        self, mirror: Mirror, learner: Learner, fetcher: Fetcher, images: ImageModels, *, room: int = _CACHED_CHARACTERS
+        self,
+        mirror: Mirror,
+        encoding: Encoding,
+        fetcher: Fetcher,
+        images: ImageModels,
+        *,
+        room: int = _CACHED_CHARACTERS,
     ) -> None:
-        self._mirror, self._learner, self._question = mirror, learner, learner.question
+        self._mirror, self._encoding, self._question = mirror, encoding, encoding.question
         self._images, self._room = images, room
         self._what = "text" if self._question.is_text else "image"
         self._fetcher = (
@@ -94,7 +100,7 @@ class Links:
         """Wait at most this long for links, and tell whether any task has yet to be tried."""
         engine, project_id = self._mirror.engine, self._mirror.project.id
         is_full = linked_texts.cached_characters(engine, project_id) > self._room
-        if is_full and self._learner.is_encoded:
+        if is_full and self._encoding.is_encoded:
             linked_texts.drop_older_half(engine, project_id)
         # Answered tasks first, and then in an order that is unlike the import's, which is often by label.
         most = len(self._failed) + 2 * _MOST_WAITING
@@ -149,7 +155,7 @@ class Links:
                 self._failed.pop(task, None)
         self.has_mended = bool(read) and self._mirror.count(tasks.c.id.in_(read), tasks.c.score.is_not(None)) > 0
         if read:
-            self._learner.keep(items)  # first, since a link with its content is not fetched again
+            self._encoding.keep(items)  # first, since a link with its content is not fetched again
             linked_texts.save_texts(self._mirror.engine, self._mirror.project.id, fetched)
             self._mirror.derive_again(tasks.c.id.in_(read))
         return read

@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from agreement.wording import counted
 from backend.background import in_background
 from backend.kinds.relayed import as_item
-from backend.learning.learner import Learner
+from backend.learning.encoding import Encoding
 from backend.store import models
 from backend.store.mirror import Mirror
 from backend.store.schema import tasks
@@ -22,8 +22,8 @@ _LONGEST_PAUSE = 60
 
 
 class Asking:
-    def __init__(self, mirror: Mirror, learner: Learner, upstream: Upstream, chooser: Chooser) -> None:
-        self._mirror, self._learner, self._chooser = mirror, learner, chooser
+    def __init__(self, mirror: Mirror, encoding: Encoding, upstream: Upstream, chooser: Chooser) -> None:
+        self._mirror, self._encoding, self._chooser = mirror, encoding, chooser
         self._caller = Caller(upstream, {control.name: control for control in mirror.rows.config.controls})
         self._turn: Future[Turn] | None = None
         self._contents: dict[int, int] = {}
@@ -84,9 +84,9 @@ class Asking:
 
     def _take_in(self, turn: Turn) -> None:
         items = {self._contents[task]: as_item(answer) for task, answer in turn.answers.items()}
-        key = self._learner.question.upstream
+        key = self._encoding.question.upstream
         stored = dict(models.load_vectors(self._mirror.engine, self._mirror.project.id, key, list(items)))
-        self._learner.keep({content: item for content, item in items.items() if item != stored.get(content)})
+        self._encoding.keep({content: item for content, item in items.items() if item != stored.get(content)})
         self.has_changed = any(items[content] != item for content, item in stored.items())
         if turn.version is not None:
             self._chooser.note_version(turn.version)

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from active_learning.lanes import Lane
 from backend.adoption import OUR_SAMPLINGS
-from backend.learning.learner import Learner
+from backend.learning.encoding import Encoding
 from backend.settings import ProjectSettings
 from backend.store.mirror import Mirror
 from backend.store.projects import load_project
@@ -46,9 +46,9 @@ class _Failure(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, mirror: Mirror, learner: Learner, settings: ProjectSettings) -> None:
-        self._mirror, self._learner, self._settings = mirror, learner, settings
-        question, tally = learner.question, mirror.tally
+    def __init__(self, mirror: Mirror, encoding: Encoding, settings: ProjectSettings) -> None:
+        self._mirror, self._encoding, self._settings = mirror, encoding, settings
+        question, tally = encoding.question, mirror.tally
         self._key = item_key(question.upstream)
         self._failed: dict[int, _Failure] = {}
         self._stale: dict[int, None] = {}
@@ -114,10 +114,10 @@ class Chooser:
 
     def renew_all(self) -> None:
         self._failed, self._fresh = {}, set()
-        self._stale = dict.fromkeys(self._ids(self._learner.has_vector, order=tasks.c.score.asc().nulls_last()))
+        self._stale = dict.fromkeys(self._ids(self._encoding.has_vector, order=tasks.c.score.asc().nulls_last()))
 
     def _renew_some(self) -> None:
-        behind = self._ids(self._learner.has_vector, order=func.random(), limit=_RENEWED_BEHIND)
+        behind = self._ids(self._encoding.has_vector, order=func.random(), limit=_RENEWED_BEHIND)
         self._stale = dict.fromkeys([*self._front(), *behind, *self._stale])
         self._fresh, self._has_learnt, self._renewed_at = set(), False, self._mirror.tally.touched
 

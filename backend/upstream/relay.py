@@ -1,6 +1,6 @@
 """Another ML backend as the source of a project's items."""
 
-from backend.learning.learner import Learner
+from backend.learning.encoding import Encoding
 from backend.settings import ProjectSettings
 from backend.store.mirror import Mirror
 from backend.upstream.asking import Asking
@@ -10,10 +10,10 @@ from backend.upstream.telling import Telling
 
 
 class Relay:
-    def __init__(self, mirror: Mirror, learner: Learner, settings: ProjectSettings, server: str) -> None:
+    def __init__(self, mirror: Mirror, encoding: Encoding, settings: ProjectSettings, server: str) -> None:
         upstream = Upstream(settings.upstream, server)
-        self._chooser = Chooser(mirror, learner, settings)
-        self._asking = Asking(mirror, learner, upstream, self._chooser)
+        self._chooser = Chooser(mirror, encoding, settings)
+        self._asking = Asking(mirror, encoding, upstream, self._chooser)
         self._telling = Telling(mirror, upstream)
 
     @property

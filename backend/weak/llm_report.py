@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from active_learning.lanes import content_of
+from active_learning.lanes import content_of, steady_draw
 from active_learning.llm.opinions import Opinion
 from agreement import Estimate, cohen_kappa, proportion
 from agreement.wording import counted
@@ -65,8 +65,7 @@ def texts_to_ask(rows: Sequence[Row], *, skip_labelled: bool) -> dict[int, str]:
     texts = {content: row.text for content, row in zip(reversed(contents), reversed(rows), strict=True)}
     audit = {content for content, row in zip(contents, rows, strict=True) if row.audit}
     labelled = {content for content, row in zip(contents, rows, strict=True) if row.label is not None}
-    # The lanes are ranges of the hash; its low bits are independent of them.
-    shuffled = sorted(texts, key=lambda content: (content not in audit, content % 2**20, content))
+    shuffled = sorted(texts, key=lambda content: (content not in audit, steady_draw(content), content))
     scored = [content for content in shuffled if content in labelled]
     new = [content for content in shuffled if content not in labelled and content not in audit]
     turns = [content for pair in zip_longest(scored[:_ENOUGH_TO_SCORE], new) for content in pair if content is not None]

@@ -52,8 +52,10 @@ def test_several_answers_to_one_text_make_one_example(stored):
     assert shares["Refunds"] + shares["Account"] == pytest.approx(1)
 
 
-def test_a_huge_project_teaches_by_its_latest_answers_and_a_sample_of_the_rest(tmp_path, monkeypatch):
-    monkeypatch.setattr("backend.learning.learner._MOST_LEARNT", 20)
+@pytest.mark.parametrize("limit", ["_MOST_LEARNT", "_MOST_LEARNT_BYTES"])
+def test_a_huge_project_teaches_by_its_latest_answers_and_a_sample_of_the_rest(tmp_path, monkeypatch, limit):
+    for name in (limit, "_ALWAYS_LEARNT"):
+        monkeypatch.setattr(f"backend.learning.learner.{name}", 20)
     stored = StoredProject(tmp_path)
     page = [stored.task([(1, "Refunds"), (2, "Refunds")]) for _ in range(60)]
     stored.put(*page)
