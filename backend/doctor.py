@@ -15,7 +15,7 @@ from backend.learning.finding import find_question
 from backend.means import UPSTREAM, Means
 from backend.settings import Settings
 from backend.store.database import open_existing_store, open_store
-from backend.store.projects import load_project
+from backend.store.projects import ProjectState, load_project
 from backend.web.access import LOGIN_NAME, PROBE_PATH, PROBE_REACHED, access_for, is_loopback
 from ls_bridge.client import Client
 from ls_bridge.errors import InputError, ServerError
@@ -66,7 +66,9 @@ def examine(client: Client, settings: Settings, project_id: int) -> Iterator[Fin
         yield Finding("Label Studio and token", False, str(error))
         return
     yield Finding("Label Studio and token", True, f'{client.url} shows us "{project.title}".')
-    question, notes = find_question(project.label_config or "", means=_means(settings, project_id))
+    state = _stored_state(settings, project_id)
+    unconnected = Means(upstream=UPSTREAM if settings.of_project(project_id).upstream else "")
+    question, notes = find_question(project.label_config or "", means=state.means if state.connected else unconnected)
     names = [f'"{kind.control.name}"' for kind in question.kinds] if question else []
     yield Finding(
         "Labelling config",
@@ -77,15 +79,15 @@ def examine(client: Client, settings: Settings, project_id: int) -> Iterator[Fin
     yield _connection(connection)
     if connection:
         yield examine_adoption(client, project_id, connection)
+        if state.failure:  # it has a token and settings of its own, so all of the above can pass
+            yield Finding("The backend's last round", False, state.failure)
 
 
-def _means(settings: Settings, project_id: int) -> Means:
-    """As the worker last found them."""
+def _stored_state(settings: Settings, project_id: int) -> ProjectState:
+    """As the worker left it."""
     with suppress(InputError):
-        state = load_project(open_existing_store(DataFolder.of(settings)), project_id).state
-        if state.connected:
-            return state.means
-    return Means(upstream=UPSTREAM if settings.of_project(project_id).upstream else "")
+        return load_project(open_existing_store(DataFolder.of(settings)), project_id).state
+    return ProjectState()
 
 
 def examine_route(client: Client, project_id: int, route: Route) -> Iterator[Finding]:
@@ -126,6 +128,8 @@ def _call_back(client: Client, project_id: int, route: Route, *, is_up: bool) ->
         remedy = f"It refuses backends at local addresses. Set ML_BLOCK_LOCAL_IP=false {_RESTART}"
     elif "401 Client Error" in reply:
         remedy = "The backend wants its password. Set LABELPROOF_PASSWORD as for `labelproof serve`."
+    elif "404 Client Error" in reply:
+        remedy = f"A server answers at {route.url}, but not as the backend. Check the address's port and path."
     elif "resolve" in reply.lower():
         remedy = f"It does not know the host name in {route.url}. {_CONTAINER_REMEDY}"
     elif not is_up:

@@ -53,6 +53,11 @@ def test_a_host_name_that_label_studio_cannot_reach_is_named(backend, project):
     assert "host.docker.internal" in failures(done)
 
 
+def test_a_backend_address_with_a_stray_path_is_not_blamed_on_the_network(backend, project):
+    done = backend.run("doctor", "--project", project.id, "--backend-url", f"{backend.url}/projects/3")
+    assert "port and path" in failures(done)
+
+
 def test_both_guards_against_local_addresses_are_named(own_server, tmp_path):
     with own_server({"ML_BLOCK_LOCAL_IP": "true", "SSRF_PROTECTION_ENABLED": "true"}) as url:
         token = personal_access_token(log_in(url, LEAD))
@@ -80,7 +85,9 @@ def test_the_webhook_guard_alone_is_named_and_leaves_no_half_connection(own_serv
         assert client.connections(project.id) == []
 
 
-def test_a_legacy_token_works_once_those_are_on_and_until_then_the_setting_is_named(client, ls_url, lead, tmp_path):
+def test_a_legacy_token_works_once_those_are_on_and_until_then_the_setting_is_named(
+    client, ls_url, lead, token, tmp_path
+):
     def allow_legacy_tokens(allowed):
         body = {"api_tokens_enabled": True, "legacy_api_tokens_enabled": allowed}
         lead.post("/api/jwt/settings", json=body).raise_for_status()
@@ -93,6 +100,8 @@ def test_a_legacy_token_works_once_those_are_on_and_until_then_the_setting_is_na
         assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
         assert "Legacy Tokens" in refused.stderr
         assert "Legacy Tokens" in backend.run("status", "--project", project.id).stderr
+        with_a_good_token = backend.run("doctor", "--project", project.id, LABEL_STUDIO_API_KEY=token)
+        assert "Legacy Tokens" in failures(with_a_good_token)
         allow_legacy_tokens(True)
         try:
             backend.wait_until(project, is_ranking)
