@@ -9,6 +9,7 @@ import numpy as np
 from agreement import sidecar
 from agreement.regions import Regions
 from agreement.regions.noise import NoiseModel, simulate
+from backend.demo.project import take_up_project
 from ls_bridge.client import Client
 from ls_bridge.regions import box_value
 from ls_bridge.sync import Position, TasksInMemory, sync
@@ -29,10 +30,7 @@ _CONFIG = (
 
 def box_panel(client: Client, users: Sequence[int], pictures: int = 40) -> str:
     """Make the project unless it is there, post its report, and return the panel's address."""
-    earlier = [found for found in client.projects() if (found.title, found.description) == (TITLE, _DESCRIPTION)]
-    project = earlier[0] if earlier else client.create_project(TITLE, _CONFIG, description=_DESCRIPTION)
-    if not earlier:
-        client.import_tasks(project.id, _tasks(users, pictures))
+    project = take_up_project(client, TITLE, _DESCRIPTION, _CONFIG, _tasks(users, pictures))
     copy = TasksInMemory()
     sync(client, project.id, copy, Position())
     return sidecar.publish(client, project, copy.tasks.values()).url

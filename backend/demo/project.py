@@ -1,6 +1,7 @@
 """Filling a project with texts, and staffing it with simulated annotators."""
 
 from collections.abc import Sequence
+from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
 import httpx
@@ -22,12 +23,26 @@ def labelling_config(labels: Sequence[str], heading: str) -> str:
     )
 
 
-def fill_project(
-    client: Client, title: str, config: str, examples: Sequence[Example], description: str = ""
+def text_tasks(examples: Sequence[Example]) -> list[dict[str, Any]]:
+    return [{"text": example.text} for example in examples]
+
+
+def fill_project(client: Client, title: str, config: str, examples: Sequence[Example]) -> Project:
+    return _with_tasks(client, client.create_project(title, config), text_tasks(examples))
+
+
+def take_up_project(
+    client: Client, title: str, description: str, config: str, tasks: Sequence[dict[str, Any]]
 ) -> Project:
-    project = client.create_project(title, config, description=description)
-    for start in range(0, len(examples), _IMPORT_STEP):
-        client.import_tasks(project.id, [{"text": example.text} for example in examples[start : start + _IMPORT_STEP]])
+    """The project of an earlier start, or else a new one. A start that was stopped may have left it empty."""
+    earlier = [found for found in client.projects() if (found.title, found.description) == (title, description)]
+    project = earlier[0] if earlier else client.create_project(title, config, description=description)
+    return project if client.totals(project.id).tasks else _with_tasks(client, project, tasks)
+
+
+def _with_tasks(client: Client, project: Project, tasks: Sequence[dict[str, Any]]) -> Project:
+    for start in range(0, len(tasks), _IMPORT_STEP):
+        client.import_tasks(project.id, tasks[start : start + _IMPORT_STEP])
     return project
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from backend.demo.boxes import box_panel
 from backend.demo.label_studio import LEAD, PASSWORD, free_port, installation, label_studio
 from backend.demo.mails import TEAMS, Example, generate_mails
 from backend.demo.own_data import read_examples
-from backend.demo.project import fill_project, labelling_config, simulated_team
+from backend.demo.project import labelling_config, simulated_team, take_up_project, text_tasks
 from backend.queue import scores
 from backend.service import running_backend
 from backend.settings import ProjectSettings, Settings
@@ -86,18 +86,18 @@ def running_demo(
             stack.enter_context(folder.lock("demo").acquire(timeout=0))
         except Timeout:
             raise InputError(f"A demo is running in {path} already. Stop it, or give another --data-dir.") from None
-        with console.status("Installing Label Studio. The first time, this takes a few minutes."):
+        with _step(console, "Installing Label Studio. The first time, this takes a few minutes."):
             installation()
-        with console.status("Starting Label Studio."):
+        with _step(console, "Starting Label Studio."):
             url = stack.enter_context(label_studio(path / "label-studio", free_port(port)))
             token = folder.secret("token", lambda: personal_access_token(log_in(url, LEAD)))
             client = Client(url, token)
-            project = _project(client, texts)
+            project = take_up_project(client, texts.title, texts.description, texts.config, text_tasks(texts.examples))
         # Before the backend writes: on SQLite, an import that meets another write loses its annotations.
-        with console.status("Adding a project of boxes."):
+        with _step(console, "Adding a project of boxes."):
             sessions = _simulated_accounts(client)
             boxes = box_panel(client, [user.id for user in client.users() if user.email.startswith("simulated-")][:3])
-        with console.status("Starting the backend."):
+        with _step(console, "Starting the backend."):
             settings = Settings(
                 label_studio_url=url,
                 api_key=token,
@@ -109,22 +109,23 @@ def running_demo(
             settings = structs.replace(settings, backend_url=stack.enter_context(running_backend(settings)))
             connect(client, settings, project.id)
             mirror = Mirror(open_store(folder), project, None, settings.defaults)
-            status = _wait_until(mirror, lambda status: status.queue.ranking)
+            status = _wait_until(
+                mirror, lambda status: status.queue.ranking or (status.queue.tasks and not status.queue.open)
+            )
         if not status.annotators:
             team = simulated_team(sessions, project, texts.examples, slip_rate=_SLIP_RATE, pause=_READING_SECONDS)
             team[-1].judge, team[-1].pause = stamper(team[-1].control, team[-1].judge), _STAMPING_SECONDS
             _simulate(team, mirror, min(answers, len(texts.examples) // 2), console)
-        with console.status("Posting the panel."):
+        with _step(console, "Posting the panel."):
             _wait_for_a_round(mirror)
             status = _wait_until(mirror, lambda status: status.panel_is_current)
         yield Demo(settings, project, status, boxes)
 
 
-def _project(client: Client, texts: Material) -> Project:
-    for project in client.projects():
-        if (project.title, project.description) == (texts.title, texts.description):
-            return project
-    return fill_project(client, texts.title, texts.config, texts.examples, texts.description)
+def _step(console: Console, doing: str) -> AbstractContextManager[object]:
+    if not console.is_terminal:  # where a spinner shows nothing
+        console.print(doing)
+    return console.status(doing)
 
 
 def _simulated_accounts(client: Client) -> list[httpx.Client]:
@@ -134,11 +135,14 @@ def _simulated_accounts(client: Client) -> list[httpx.Client]:
 
 
 def _simulate(team: Sequence[SimulatedAnnotator], mirror: Mirror, answers: int, console: Console) -> None:
+    console.print(f"Simulated annotators are giving {answers:,} answers.")
     with Progress(console=console, transient=True) as progress:
-        bar = progress.add_task("Simulated annotators are labelling", total=answers)
+        bar = progress.add_task("", total=answers)
         save_choices(mirror.engine, mirror.project, {"canary_rate": "10%"})
-        work_together(team, answers, lambda: progress.advance(bar))
-        save_choices(mirror.engine, mirror.project, {"canary_rate": "0"})
+        try:
+            work_together(team, answers, lambda: progress.advance(bar))
+        finally:  # or after Ctrl-C, the next start would show the user wrong suggestions
+            save_choices(mirror.engine, mirror.project, {"canary_rate": "0"})
         # The careful ones finish the blind tasks that are due, so that the user's first task is pre-labelled.
         for _ in range(_MOST_CLOSING_TURNS):
             _wait_for_a_round(mirror)

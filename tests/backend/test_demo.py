@@ -10,7 +10,7 @@ from backend.demo.accounts import log_in
 from backend.demo.label_studio import LEAD, free_port
 from backend.demo.mails import TEAMS, Example, generate_mails
 from backend.demo.own_data import read_examples
-from backend.demo.project import labelling_config
+from backend.demo.project import labelling_config, take_up_project, text_tasks
 from ls_bridge.config import parse_config
 from ls_bridge.errors import InputError
 
@@ -64,6 +64,14 @@ def test_labels_stay_text_in_the_labelling_config():
     assert parse_config(labelling_config(labels, "<Which>?")).controls[0].labels == labels
 
 
+def test_a_project_that_a_stopped_start_left_empty_is_filled_once(client):
+    config = labelling_config(TEAMS, "Which?")
+    empty = client.create_project("Stopped early", config, description="A demo")
+    for _ in range(2):
+        assert take_up_project(client, "Stopped early", "A demo", config, text_tasks(EXAMPLES)).id == empty.id
+    assert client.totals(empty.id).tasks == len(EXAMPLES)
+
+
 @pytest.mark.live
 def test_the_demo_serves_a_pre_labelled_task_and_stops_cleanly_on_ctrl_c(tmp_path):
     command = [sys.executable, "-m", "backend", "demo", "--answers", "30", "--port", str(free_port())]
@@ -73,6 +81,7 @@ def test_the_demo_serves_a_pre_labelled_task_and_stops_cleanly_on_ctrl_c(tmp_pat
             while "ready" not in said and (line := demo.stdout.readline()):
                 said += line
             url, project = re.search(r"Project +(http://127\.0\.0\.1:\d+)/projects/(\d+)/data", said).groups()
+            assert "Starting the backend." in said
             assert f"Panel     {url}/projects/" in said
             assert f"Boxes     {url}/projects/" in said
             session = log_in(url, LEAD)
