@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -71,6 +72,21 @@ _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
 for heading, commands in _COMMANDS.items():
     for command in commands:
         app.command("set" if command is choose.set_choices else None, rich_help_panel=heading)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"labelproof {version('labelproof')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -4,10 +4,12 @@ import re
 import socket
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from backend.cli import app
 from backend.data_folder import DataFolder
@@ -36,6 +38,11 @@ def test_every_setting_is_in_the_docs():
     page = (DOCS / "settings.md").read_text()
     for name in (*ENVIRONMENT, *ENVIRONMENT.values(), *ProjectSettings.__struct_fields__):
         assert f"`{name}`" in page
+
+
+def test_the_version_is_the_packages():
+    version = tomllib.loads((DOCS.parent / "pyproject.toml").read_text())["project"]["version"]
+    assert CliRunner().invoke(app, ["--version"]).output == f"labelproof {version}\n"
 
 
 def test_serve_needs_a_token():
