@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy  # which loads its optimiser, a tenth of a second, only on first use
 from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, special
+from scipy import special
 
 
 def logistic(
@@ -25,4 +26,4 @@ def logistic(
         value = weights @ (np.logaddexp(0, odds) - truth * odds) + pull @ away / 2
         return value, wide.T @ (weights * (special.expit(odds) - truth)) + pull
 
-    return [float(one) for one in optimize.minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=bounds).x]
+    return [float(one) for one in scipy.optimize.minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=bounds).x]

@@ -6,9 +6,10 @@ also have words of its own, as a neutral one does, so each gets a score too, whi
 """
 
 import numpy as np
+import scipy  # which loads its optimiser, a tenth of a second, only on first use
 from msgspec import Struct
 from numpy.typing import NDArray
-from scipy import optimize, special
+from scipy import special
 
 from active_learning.calibration import Probabilities
 from active_learning.examples import Examples
@@ -67,7 +68,7 @@ def fit_on_scale(examples: Examples, pool: Features | None = None) -> OnScale:
 
     cuts = special.logit(counted.sum(axis=0).cumsum(dtype=float)[:-1] / counted.sum(dtype=float))
     start = np.concatenate([_USUAL, cuts[:1], np.log(np.diff(cuts) + 1e-6)])
-    return OnScale(regression, optimize.minimize(loss, start, method="L-BFGS-B").x.tolist())
+    return OnScale(regression, scipy.optimize.minimize(loss, start, method="L-BFGS-B").x.tolist())
 
 
 def _shares(scores: Matrix, curve: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """The `labelproof` command. Each command imports what it needs when it runs, so that all start quickly."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable
@@ -89,8 +90,15 @@ def _options(
     pass
 
 
+def _end_quickly() -> None:
+    """Python takes a third of a second to pick its modules apart. One collection first closes the store."""
+    gc.collect()
+    gc.freeze()
+
+
 def main() -> None:
     gc.set_threshold(20_000)  # at the usual 700, a sixth of a command's time goes on looking for cycles
+    atexit.register(_end_quickly)
     try:
         app()
     except LabelproofError as error:

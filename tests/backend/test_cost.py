@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from msgspec import structs
 from sqlalchemy import insert
@@ -88,3 +91,10 @@ def test_an_unclear_answer_needs_a_review_under_whatever_alias(tmp_path):
     stored = StoredProject(tmp_path, config)
     stored.put(stored.task([(1, "0")]), stored.task([(1, "1")]))
     assert [line.to_do for line in review(stored.desk).lines if line.work is Work.REVIEW] == [1]
+
+
+def test_a_command_leaves_the_store_as_one_file_that_can_be_copied(stored, tmp_path):
+    stored.engine.dispose()
+    command = [sys.executable, "-m", "backend", "cost", "--project", "1", "--data-dir", tmp_path]
+    subprocess.run(command, check=True, capture_output=True)
+    assert [file.name for file in tmp_path.glob("labelproof.db*")] == ["labelproof.db"]
