@@ -15,7 +15,6 @@ from backend.learning.question import Question
 from backend.learning.stored_model import StoredModel
 from backend.workflow.export import Format, plain_value
 from backend.workflow.final_labels import FinalAnswer
-from ls_bridge.client import Client
 from ls_bridge.fetching import Fetcher, LinkError
 
 _LINK = re.compile(r"[a-z0-9-]+://|/|upload/", re.IGNORECASE)
@@ -26,13 +25,13 @@ _Answers = dict[str, FinalAnswer]
 
 def as_shown(desk: Desk, question: Question, items: Sequence[Item]) -> tuple[list[Item], list[str]]:
     """The items with links fetched and markup stripped, and why any link failed. A link's column may hold the text."""
-    client = Client(desk.service.label_studio_url, desk.service.api_key)
-    fetcher = Fetcher(client.url, client.login, desk.project.id, desk.service.allowed_hosts)
+    fetcher = _fetcher(desk) if question.has_links else None
     failed = []
 
     def read(part: str, field: Field) -> str:
-        is_link = field.is_link and _LINK.match(part)
-        return (fetch_text(fetcher, Link(part, field)).text or "") if is_link else field.plain(part)
+        if fetcher and field.is_link and _LINK.match(part):
+            return fetch_text(fetcher, Link(part, field)).text or ""
+        return field.plain(part)
 
     def shown(item: Item) -> Item:
         try:
@@ -67,6 +66,13 @@ def prediction_bytes(model: StoredModel, items: Sequence[Item], kind: Format) ->
     fields = list(dict.fromkeys(key for item in items for key in item.data))
     header = [*distinct_names(fields, added, "data."), *added]
     return csv_bytes(header, ([*map(data.get, fields), *cells(answers)] for data, answers in rows))
+
+
+def _fetcher(desk: Desk) -> Fetcher:
+    from ls_bridge.client import Client  # importing the SDK takes longer than labelling a short file
+
+    client = Client(desk.service.label_studio_url, desk.service.api_key)
+    return Fetcher(client.url, client.login, desk.project.id, desk.service.allowed_hosts)
 
 
 def _tagged(item: Item, question: Question) -> str:
