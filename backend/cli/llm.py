@@ -7,18 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backend.cli.agree import written
+from backend.cli import text_options
 from backend.cli.options import AsJson, DataDir
 from backend.cli.terminal import plain, print_json
-from backend.cli.text_options import (
-    LabelColumn,
-    Labels,
-    MirroredProject,
-    TextColumn,
-    TextFile,
-    figure,
-    read_texts,
-)
+from backend.cli.text_options import LabelColumn, Labels, MirroredProject, TextColumn, TextFile, figure
 from ls_bridge.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,7 +44,7 @@ def llm(
     from backend.weak.sources import start_labeller
 
     settings = load_settings(data_dir=data_dir)
-    texts, own = read_texts(
+    texts, own = text_options.read_texts(
         settings, file, project, labels=labels, text_column=text_column, label_column=label_column, out=out
     )
     if len(texts.choices) < 2:
@@ -61,7 +53,7 @@ def llm(
     if started is None:
         raise InputError(
             "The LLM labeller is off. To send texts to a model, set `llm_url` at the top of labelproof.toml, "
-            f"and `llm_model` under [{'defaults' if project is None else f'project.{project}'}]."
+            f"and `llm_model` under [{text_options.settings_table(project)}]."
         )
     labeller, cache = started
     asked = dict(islice(llm_report.texts_to_ask(texts.rows, skip_labelled=project is not None).items(), limit))
@@ -120,7 +112,7 @@ def _write(
     out: Path, texts: "Texts", opinions: Mapping[int, "Opinion"], failed: Mapping[int, str], source: str
 ) -> None:
     from active_learning.lanes import content_of
-    from agreement.report.spreadsheet import Cell, write_rows
+    from agreement.report.spreadsheet import Cell
 
     def cells(content: int) -> tuple[Cell, ...]:
         if (opinion := opinions.get(content)) is None:
@@ -128,9 +120,8 @@ def _write(
         other = next((texts.choices[label].label for label in opinion.labels if label != opinion.label), None)
         return texts.choices[opinion.label].label, other, opinion.review(content), source
 
-    with written(out) as stream:
-        rows = ((row.item, row.text, *cells(content_of(row.text))) for row in texts.rows if not row.audit)
-        write_rows(("item", "text", "label", "other_run", "review", "source"), rows, stream)
+    rows = ((row, cells(content_of(row.text))) for row in texts.rows if not row.audit)
+    text_options.write_labels(out, ("label", "other_run", "review", "source"), rows)
 
 
 def _show(report: "LlmReport", out: Path | None, *, is_project: bool) -> None:

@@ -5,18 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backend.cli.agree import written
+from backend.cli import text_options
 from backend.cli.options import AsJson, DataDir
 from backend.cli.terminal import plain, print_json
-from backend.cli.text_options import (
-    LabelColumn,
-    Labels,
-    MirroredProject,
-    TextColumn,
-    TextFile,
-    figure,
-    read_texts,
-)
+from backend.cli.text_options import LabelColumn, Labels, MirroredProject, TextColumn, TextFile, figure
 from ls_bridge.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,18 +28,17 @@ def rules(
     """Run the rules of labelproof.toml, show how good each is, and write probable labels."""
     from active_learning.rules.label_model import probable_labels
     from active_learning.rules.report import build_report
-    from agreement.report.spreadsheet import write_rows
     from backend.files.texts import MACHINE
     from backend.settings import load_settings
     from backend.weak.sources import start_rules
 
     settings = load_settings(data_dir=data_dir)
-    texts, own = read_texts(
+    texts, own = text_options.read_texts(
         settings, file, project, labels=labels, text_column=text_column, label_column=label_column, out=out
     )
     voting = start_rules(own, texts.choices, any_label=not texts.closed)
     if voting is None:
-        table = "defaults" if project is None else f"project.{project}"
+        table = text_options.settings_table(project)
         raise InputError(
             f"There are no rules. In labelproof.toml, add [[{table}.rules]] with a `label` and `keywords` or a "
             f"`pattern`, or name a Python file as `rules_file` under [{table}]."
@@ -64,9 +55,8 @@ def rules(
     if out:
         labelled = zip(probable.keys, probable.likeliest.tolist(), probable.confidence.tolist(), strict=True)
         found = {key: (votes.labels[label], round(sure, 4), f"{MACHINE} (rules)") for key, label, sure in labelled}
-        with written(out) as stream:
-            cells = ((row.item, row.text, *found.get(place, (None,) * 3)) for place, row in enumerate(rows))
-            write_rows(("item", "text", "label", "confidence", "source"), cells, stream)
+        cells = ((row, found.get(place, (None,) * 3)) for place, row in enumerate(rows))
+        text_options.write_labels(out, ("label", "confidence", "source"), cells)
     if as_json:
         print_json(report)
         return

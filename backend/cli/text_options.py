@@ -1,5 +1,6 @@
-"""What `rules` and `llm` share: texts from a file or a project, and figures for a terminal."""
+"""What `rules` and `llm` share: texts from a file or a project, their labels as CSV, and figures for a terminal."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,8 +10,9 @@ from ls_bridge.errors import InputError
 
 if TYPE_CHECKING:
     from agreement import Estimate
+    from agreement.report.spreadsheet import Cell
     from backend.settings import ProjectSettings, Settings
-    from backend.weak.texts import Texts
+    from backend.weak.texts import Row, Texts
 
 TextFile = Annotated[
     Path | None, typer.Argument(help="A table with a text column, tasks as JSON, or a .txt with a text on each line.")
@@ -56,6 +58,19 @@ def read_texts(
 
     assert project is not None
     return read_project(open_existing_store(DataFolder.of(settings)), project, own), own
+
+
+def settings_table(project: int | None) -> str:
+    """Where in labelproof.toml the settings for these texts go."""
+    return "defaults" if project is None else f"project.{project}"
+
+
+def write_labels(out: Path, columns: Sequence[str], rows: Iterable[tuple["Row", Sequence["Cell"]]]) -> None:
+    from agreement.report.spreadsheet import write_rows
+    from backend.cli.agree import written
+
+    with written(out) as stream:
+        write_rows(("item", "text", *columns), ((row.item, row.text, *cells) for row, cells in rows), stream)
 
 
 def figure(estimate: "Estimate", *, percent: bool = True) -> str:
