@@ -5,6 +5,7 @@ import gzip
 import json
 from collections.abc import Sequence
 from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -27,14 +28,18 @@ FOLDERS = {
 
 
 class CachedEncoder:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str = DEFAULT_ENCODER, folder: Path | None = None) -> None:
+        self._folder = folder or user_cache_path("labelproof-benchmarks")
+        self._folder.mkdir(parents=True, exist_ok=True)
         self._source = find_encoder(name)
         assert self._source.problem is None, self._source.problem
         self._encoder = self._source.load()
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        key = sha256(json.dumps([self._source.key, texts]).encode()).hexdigest()
-        path = user_cache_path("labelproof-benchmarks", ensure_exists=True) / f"{key}.npy"
+        key = sha256(
+            json.dumps([self._source.key, version("tokenizers"), version("onnxruntime"), texts]).encode()
+        ).hexdigest()
+        path = self._folder / f"{key}.npy"
         if not path.exists():
             np.save(path, self._encoder.encode(texts))
         vectors: Vectors = np.load(path)

@@ -72,7 +72,7 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.sets:
         sentences = load(options.data, name)
-        items = encoded(sentences, options.cache / f"{name}.msgpack")
+        items = encoded(sentences, options.cache)
         tested = [sentence for sentence in sentences if sentence.split == options.split]
         found, peer, order, sizes = defaultdict(list), defaultdict(list), [], defaultdict(list)
         for fold in range(FOLDS):

@@ -7,9 +7,6 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from active_learning.encoders import find_encoder
 from active_learning.features import Packed, unpack
 from active_learning.heads import Heads
 from active_learning.lanes import Lane, exact_content, lane_of
@@ -19,6 +16,7 @@ from backend.kinds.base import Given, Lesson
 from backend.learning.finding import find_question
 from backend.learning.suggest import propose
 from backend.settings import Settings
+from benchmarks.learning_sets import CachedEncoder
 from ls_bridge.results import result_item
 
 Span = tuple[int, int, str]
@@ -81,15 +79,10 @@ class Project:
         return found
 
 
-def encoded(sentences: Sequence[Sentence], stored: Path) -> dict[str, Packed]:
-    if not stored.exists():
-        source, texts = find_encoder(Settings().encoder), [sentence.text for sentence in sentences]
-        if source.problem:
-            raise SystemExit(source.problem)
-        items = describe(source.load(), texts, [text.encode() for text in texts])
-        stored.parent.mkdir(parents=True, exist_ok=True)
-        stored.write_bytes(msgspec.msgpack.encode(dict(zip(texts, items, strict=True))))
-    return msgspec.msgpack.decode(stored.read_bytes())
+def encoded(sentences: Sequence[Sentence], cache: Path) -> dict[str, Packed]:
+    texts = [sentence.text for sentence in sentences]
+    items = describe(CachedEncoder(folder=cache), texts, [text.encode() for text in texts])
+    return dict(zip(texts, items, strict=True))
 
 
 def load(folder: Path, name: str) -> list[Sentence]:
