@@ -125,7 +125,7 @@ class _Lesson:
         typical = pool or (weak.features if weak else names + examples.features)
         centre, is_young = centre_of(typical), not self._named and len(examples) < _NEIGHBOURS_UNTIL * self._labels
         self.view = View(centre, centred(typical[: _MOST_AROUND if pool and is_young else 0], centre).vectors)
-        self.pool = self.view.of(pool[: _POOL_FOR_CALIBRATION if len(self.view.around) else None]) if pool else None
+        self.pool = self.view.of(pool[:_POOL_FOR_CALIBRATION] if len(self.view.around) else pool) if pool else None
         self._rows = self._rows_of(names, examples, _NOISE)
         self._mix = best_mix(*self._rows, given=self._named)
         self._weak = None

@@ -1,6 +1,6 @@
 """Replaying the labelling loop on items whose labels are known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,14 +34,19 @@ class Replay:
 
     @classmethod
     def of_texts(
-        cls, encoder: Encoder, names: Sequence[str], pool: Sequence[LabelledText], test: Sequence[LabelledText]
+        cls,
+        encoder: Encoder,
+        names: Sequence[str],
+        pool: Sequence[LabelledText],
+        test: Sequence[LabelledText],
+        advance: Callable[[int], None] | None = None,
     ) -> Self:
         return cls(
             unpack(describe(encoder, names)),
-            describe(encoder, [text for text, _ in pool]),
+            describe(encoder, [text for text, _ in pool], advance=advance),
             [content_of(text) for text, _ in pool],
             np.array([label for _, label in pool], dtype=np.intp),
-            unpack(describe(encoder, [text for text, _ in test])),
+            unpack(describe(encoder, [text for text, _ in test], advance=advance)),
             np.array([label for _, label in test], dtype=np.intp),
         )
 

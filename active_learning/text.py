@@ -1,7 +1,7 @@
 """Texts as features: an encoder's vector for their meaning, and hashed n-grams for their wording."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import chain, pairwise, repeat
 from typing import Protocol
@@ -34,13 +34,22 @@ class NgramEncoder:
         return _hashed(list(map(ngrams, texts)))
 
 
-def describe(encoder: Encoder, texts: Sequence[str], details: Sequence[bytes] = ()) -> list[Packed]:
+def describe(
+    encoder: Encoder,
+    texts: Sequence[str],
+    details: Sequence[bytes] = (),
+    *,
+    advance: Callable[[int], None] | None = None,
+) -> list[Packed]:
+    """`advance` is told how many more are done."""
     items: list[Packed] = []
     for start in range(0, len(texts), _ENCODING_STEP):
         some = texts[start : start + _ENCODING_STEP]
         marks = list(map(ngrams, some))
         vectors = _hashed(marks) if isinstance(encoder, NgramEncoder) else encoder.encode(some)
         items += map(pack, vectors, marks, details[start : start + _ENCODING_STEP] or repeat(b""))
+        if advance:
+            advance(len(some))
     return items
 
 

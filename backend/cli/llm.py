@@ -1,5 +1,6 @@
 """`labelproof llm`: labels from a language model."""
 
+import sys
 from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
@@ -9,6 +10,7 @@ import typer
 
 from backend.cli import text_options
 from backend.cli.options import AsJson, DataDir
+from backend.cli.progress import progress_bar
 from backend.cli.terminal import plain, print_json
 from backend.cli.text_options import LabelColumn, Labels, MirroredProject, TextColumn, TextFile, figure
 from ls_bridge.errors import InputError
@@ -91,19 +93,15 @@ def llm(
 
 
 def _work(labeller: "Labeller") -> None:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    total, told = labeller.progress().waiting, set()
+    waiting, told = labeller.progress().waiting, set()
     try:
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            line = bar.add_task("Requests", total=total)
+        with progress_bar("Requests", waiting) as advance:
             while labeller.work(0.2) and not (progress := labeller.progress()).stuck:
-                bar.update(line, completed=total - progress.waiting)
-                if progress.problem and progress.problem not in told and console.is_terminal:
+                advance(waiting - progress.waiting)
+                waiting = progress.waiting
+                if progress.problem and progress.problem not in told and sys.stderr.isatty():
                     told.add(progress.problem)
-                    console.print(plain(f"{progress.problem} Trying again."))
+                    print(plain(f"{progress.problem} Trying again."), file=sys.stderr)
     finally:
         labeller.close()
 

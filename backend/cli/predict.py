@@ -8,6 +8,7 @@ import typer
 
 from backend.cli.export import FormatOption, check_out, format_of
 from backend.cli.options import DataDir, ProjectId
+from backend.cli.progress import progress_bar
 from backend.cli.projects import open_project
 from backend.cli.terminal import plain
 from ls_bridge.errors import InputError
@@ -42,12 +43,13 @@ def predict(
     if not model.question.is_text:
         raise InputError("`predict` reads texts. Import new images into the project, and run `export --model-labels`.")
     items, failed = as_shown(desk, model.question, read_items(file, model.question.fields, text_column))
-    pieces = prediction_bytes(model, items, chosen)
-    if out:
-        write_whole(out, pieces)
-    else:
-        sys.stdout.buffer.writelines(pieces)
-        sys.stdout.flush()
+    with progress_bar("Texts", len(items), is_wanted=bool(out) or not sys.stdout.isatty()) as advance:
+        pieces = prediction_bytes(model, items, chosen, advance)
+        if out:
+            write_whole(out, pieces)
+        else:
+            sys.stdout.buffer.writelines(pieces)
+            sys.stdout.flush()
     blank = sum(not item.text for item in items)
     note = (
         f"Labelled {counted(len(items) - blank, 'item')} with a model that learnt from {counted(model.tasks, 'task')}."

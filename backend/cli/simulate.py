@@ -8,6 +8,7 @@ import typer
 
 from backend.cli.agree import check_outputs
 from backend.cli.options import AsJson
+from backend.cli.progress import progress_bar
 from backend.cli.terminal import plain, print_json
 from backend.cli.text_options import LabelColumn, TextColumn
 from ls_bridge.errors import InputError
@@ -58,7 +59,8 @@ def simulate(
         typer.echo(plain(f"Encoding {counted(len(trial.pool) + len(trial.test), 'text')} with {source.name}…"))
     own = settings.defaults
     loop = simulation.Loop(own.uncertainty, own.random_share, own.audit_share, own.retrain_every, batch)
-    replay = simulation.Replay.of_texts(model, trial.names, trial.pool, trial.test)
+    with progress_bar("Texts", len(trial.pool) + len(trial.test)) as advance:
+        replay = simulation.Replay.of_texts(model, trial.names, trial.pool, trial.test, advance)
     if not as_json:
         typer.echo("\nLabels  Accuracy  Random order  Confidence  Calibration error")
     curve = []

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -13,6 +13,7 @@ from backend.learning.fields import Field, Form, Link
 from backend.learning.links import AT_ONCE, fetch_text
 from backend.learning.question import Question
 from backend.learning.stored_model import StoredModel
+from backend.learning.suggest import Proposal
 from backend.workflow.export import Format, plain_value
 from backend.workflow.final_labels import FinalAnswer
 from ls_bridge.fetching import Fetcher, LinkError
@@ -44,14 +45,20 @@ def as_shown(desk: Desk, question: Question, items: Sequence[Item]) -> tuple[lis
         return list((threads.map if question.has_links else map)(shown, items)), failed
 
 
-def prediction_bytes(model: StoredModel, items: Sequence[Item], kind: Format) -> Iterator[bytes]:
+def prediction_bytes(
+    model: StoredModel, items: Sequence[Item], kind: Format, advance: Callable[[int], None]
+) -> Iterator[bytes]:
     """Each item in its place, with its own data. One without text gets no label.
 
     A lone control's answer is named `label`; several go by their controls' names.
     """
     proposals = model.predict([item.text for item in items], [_tagged(item, model.question) for item in items])
-    guesses = (model.answers(one, "model") if one else {} for one in proposals)
-    rows = zip((item.data for item in items), guesses, strict=True)
+
+    def answered(item: Item, proposal: Proposal | None) -> tuple[dict[str, Any], _Answers]:
+        advance(1)
+        return item.data, model.answers(proposal, "model") if proposal else {}
+
+    rows = map(answered, items, proposals)
     if kind == "json":
         return json_list_bytes(_task(data, answers) for data, answers in rows)
     controls = [one.control.name for one in model.question.kinds]
