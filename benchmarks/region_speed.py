@@ -4,12 +4,10 @@
 
 "Job" leaves out imports and reading the file, on both sides. "Command" is the whole process: `labelproof agree FILE
 --json` with no settings, and kalos_reference.py, which spares kalos two of its three commands and its plots.
-The case "million" runs labelproof alone, for its peak memory.
 """
 
 import gzip
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -36,17 +34,13 @@ def cases(data):
         "polygons": lambda: scene("polygon", 400, (2, 10), 3, team=10, points=24),
         "keypoints": lambda: scene("keypoints", 1500, (1, 8), 3, team=10, classes=1),
         "volumes": lambda: dict(islice(unzipped("volumes-lidc/scans.json.gz").items(), 80)),
-        "million": lambda: scene("box", 14_000, (10, 30), 4, team=20),
     }
 
 
 def command(file):
-    """Seconds and peak megabytes."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "backend", "agree", file, "--json"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    subprocess.run([sys.executable, "-m", "backend", "agree", file, "--json"], stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
 
 
 def job(file):
@@ -58,7 +52,7 @@ def job(file):
 
 def compare(name, file, python):
     seconds, regions, found = min((job(file) for _ in range(3)), key=lambda run: run[0])
-    whole = min(command(file)[0] for _ in range(3))
+    whole = min(command(file) for _ in range(3))
     start = time.perf_counter()
     theirs = reference(python, file, regions.shapes.geometry, found.similarity, 0.5)
     their_whole = time.perf_counter() - start
@@ -76,11 +70,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "regions.json"
         for name in sys.argv[3:] or known:
-            content = known[name]()
-            file.write_text(json.dumps(content))
-            if name == "million":
-                boxes = len(content["annotations"])
-                del content
-                print("{:,} boxes: {:.1f} s, {:.0f} MB".format(boxes, *command(file)))
-            else:
-                compare(name, file, sys.argv[2])
+            file.write_text(json.dumps(known[name]()))
+            compare(name, file, sys.argv[2])
