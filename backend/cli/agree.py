@@ -3,53 +3,24 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 from time import sleep
-from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 
 import typer
 
 from ls_bridge.errors import InputError, NotFoundError, ServerError, TokenError
 
 if TYPE_CHECKING:
-    from agreement.answers import Scale
-    from agreement.regions.matching import Matcher
-    from agreement.regions.shapes.base import Similarity
     from agreement.study import Study
 
 _WATCH_SECONDS = 15
 
-
-class ScaleName(StrEnum):
-    NOMINAL = "nominal"
-    ORDINAL = "ordinal"
-    INTERVAL = "interval"
-    RATIO = "ratio"
-    MASI = "masi"
-    JACCARD = "jaccard"
-    TREE = "tree"
-    EDIT = "edit"
-
-
-class SimilarityName(StrEnum):
-    IOU = "iou"
-    GIOU = "giou"
-    CENTROID = "centroid"
-    KEYPOINTS = "keypoints"
-
-
-class GeometryName(StrEnum):
-    BOX = "box"
-    POLYGON = "polygon"
-    KEYPOINTS = "keypoints"
-
-
-class MatcherName(StrEnum):
-    GREEDY = "greedy"
-    HUNGARIAN = "hungarian"
-    AGGLOMERATIVE = "agglomerative"
-
+# Spelled out here, since importing them from `agreement` would load numpy for every command.
+ScaleName = Literal["nominal", "ordinal", "interval", "ratio", "masi", "jaccard", "tree", "edit"]
+SimilarityName = Literal["iou", "giou", "centroid", "keypoints"]
+GeometryName = Literal["box", "polygon", "keypoints"]
+MatcherName = Literal["greedy", "hungarian", "agglomerative"]
 
 GeometryOption = Annotated[GeometryName | None, typer.Option(help="Which shapes to read, where COCO holds several.")]
 SimilarityOption = Annotated[SimilarityName | None, typer.Option(help="How regions are compared. Default: calibrated.")]
@@ -93,27 +64,19 @@ def agree(
             "The panel always follows the project's config, so --post takes no --control, --scale or --order."
         )
     check_outputs([html, csv], [*(files or ()), config])
-    chosen = cast("Scale | None", scale and scale.value)
     labels = [label.strip() for label in order.split(",")] if order else None
 
     def show(study: "Study", **extra: Any) -> None:
-        study = study.matched(
-            cast("Similarity | None", similarity and similarity.value),
-            threshold,
-            cast("Matcher | None", matcher and matcher.value),
-        )
-        _show(study, extra, as_json=json, html=html, csv=csv)
+        _show(study.matched(similarity, threshold, matcher), extra, as_json=json, html=html, csv=csv)
 
     if project is None:
         from agreement.files.reader import collector_paused, read_files
 
         with collector_paused():
-            show(
-                read_files(*files or (), config=config, control=control, scale=chosen, order=labels, geometry=geometry)
-            )
+            show(read_files(*files or (), config=config, control=control, scale=scale, order=labels, geometry=geometry))
     else:
         for study, extra in _studies(project, post=post, watch=watch):
-            show(study.narrowed(control, chosen, labels), **extra)
+            show(study.narrowed(control, scale, labels), **extra)
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:

@@ -1,8 +1,7 @@
 """`labelproof consensus`: one label for each item."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,21 +17,15 @@ from backend.cli.agree import (
 from ls_bridge.errors import InputError
 
 if TYPE_CHECKING:
-    from agreement.regions.shapes.base import Similarity
     from agreement.study import Drawing
 
 _UNSURE = 0.7
 
 
-class MethodName(StrEnum):
-    MODEL = "model"
-    MAJORITY = "majority"
-
-
 def consensus(
     files: Annotated[list[Path], typer.Argument(help="Label Studio exports, tables (CSV, TSV, xlsx), or COCO.")],
     out: Annotated[Path, typer.Option(help="Where to write item, label and confidence as CSV, or regions as JSON.")],
-    method: Annotated[MethodName, typer.Option(help="The model learns whom to trust.")] = MethodName.MODEL,
+    method: Annotated[Literal["model", "majority"], typer.Option(help="The model learns whom to trust.")] = "model",
     confusions: Annotated[Path | None, typer.Option(help="Write each annotator's confusion matrix, as CSV.")] = None,
     probabilities: Annotated[Path | None, typer.Option(help="A classifier's probabilities, as one more voter.")] = None,
     config: ConfigFile = None,
@@ -51,7 +44,7 @@ def consensus(
 
     check_outputs([out, confusions], [*files, probabilities, config])
     study = read_files(*files, config=config, control=control, geometry=geometry)
-    study = study.matched(cast("Similarity | None", similarity and similarity.value), threshold, None)
+    study = study.matched(similarity, threshold, None)
     if len(names := [repr(part.name) for parts in (study.questions, study.drawings) for part in parts]) > 1:
         raise InputError(f"There are answers for {listed(names, 20)}. Choose one with --control.")
     if study.drawings:
@@ -64,7 +57,7 @@ def consensus(
         raise InputError(f"There is no control to find a consensus on. {reasons}")
     found = voting.consensus(
         study.questions[0].answers,
-        method="majority" if method is MethodName.MAJORITY else "model",
+        method=method,
         probabilities=read_probabilities(probabilities) if probabilities else None,
     )
     with written(out) as file:

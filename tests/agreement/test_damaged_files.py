@@ -6,6 +6,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -83,7 +84,7 @@ def test_flat_exports(text, has_config):
 
 
 @costly
-@given(st.sampled_from(specimens.TABLES).flatmap(damaged_text), st.none() | st.sampled_from(ScaleName))
+@given(st.sampled_from(specimens.TABLES).flatmap(damaged_text), st.none() | st.sampled_from(get_args(ScaleName)))
 def test_tables(text, scale):
     report_on(save("table.csv", text), scale=scale)
     settle(Path("table.csv"))
