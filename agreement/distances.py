@@ -13,7 +13,7 @@ from ls_bridge.errors import InputError
 Weights = Literal["linear", "quadratic"]
 
 LONGEST_PATH = 100
-_SMALL_GROUP = 64
+_SMALL_GROUP = 16
 _MOST_SAMPLED = 2_000_000
 _GOLDEN = (math.sqrt(5) - 1) / 2
 

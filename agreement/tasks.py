@@ -107,7 +107,7 @@ def study_of_tasks(
         if reason := why_unscored(control):
             unscored.append(Unscored(control.name, reason))
             continue
-        given = _answers(entries[control.name], control)
+        given = _answers(entries[control.name], control, len(ballots))
         blank = 0 if control.conditional else given.count(None)
         notes = (f"Left out: {counted(blank, 'annotation')} with no answer to this control.",) if blank else ()
         questions.append(_question(control, items, people, given, notes))
@@ -134,9 +134,9 @@ def _copies(tasks: Iterable[Task]) -> list[list[tuple[Task, list[Annotation]]]]:
     return list(copies.values())
 
 
-def _entries(ballots: Sequence[Annotation], controls: Sequence[str]) -> dict[str, list[ResultItem | None]]:
+def _entries(ballots: Sequence[Annotation], controls: Sequence[str]) -> dict[str, dict[int, ResultItem]]:
     """For each control, each ballot's first result item. One pass serves all, however many controls there are."""
-    found: dict[str, list[ResultItem | None]] = {name: [None] * len(ballots) for name in controls}
+    found: dict[str, dict[int, ResultItem]] = {name: {} for name in controls}
     for place, ballot in enumerate(ballots if found else ()):
         for item in reversed(ballot.items):
             if isinstance(name := item.get("from_name"), str) and name in found:
@@ -144,12 +144,15 @@ def _entries(ballots: Sequence[Annotation], controls: Sequence[str]) -> dict[str
     return found
 
 
-def _answers(entries: Sequence[ResultItem | None], control: Control) -> list[results.Answer | None]:
-    # The readers of exports let equal choices share one value, which is then read once.
-    keys = [id(item and item.get("value")) for item in entries]
-    distinct = dict(zip(keys, entries, strict=True))
-    read = {key: results.answer([item] if item else [], control) for key, item in distinct.items()}
-    return [read[key] for key in keys]
+def _answers(entries: Mapping[int, ResultItem], control: Control, ballots: int) -> list[results.Answer | None]:
+    given = [results.answer([], control)] * ballots
+    read: dict[int, results.Answer | None] = {}
+    for place, item in entries.items():
+        # The readers of exports let equal choices share one value, which is then read once.
+        if (key := id(item.get("value"))) not in read:
+            read[key] = results.answer([item], control)
+        given[place] = read[key]
+    return given
 
 
 def _question(control: Control, items: Coded, people: Coded, given: Sequence[Any], notes: tuple[str, ...]) -> Question:

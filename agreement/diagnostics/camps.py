@@ -55,11 +55,9 @@ def camps(comparisons: Comparisons, distance: Distance, expected: float) -> list
     person, item = comparisons.person.astype(np.int16), distinct(answers.item)[1].astype(np.int32)
     agreement = 1 - distance.between(first, second) / expected
     evidence = _Evidence(person[comparisons.first], person[comparisons.second], item[comparisons.first], agreement)
-    search, check = evidence.where(evidence.item % 2 == 0), evidence.where(evidence.item % 2 == 1)
-    pair = search.one.astype(np.int64) * people + search.other
-    shared, sums = (total(pair, part, people**2).reshape(people, -1) for part in (np.ones(len(pair)), search.agreement))
+    shared, sums = _by_pair(evidence.where(evidence.item % 2 == 0), people)
     regulars = np.flatnonzero(np.bincount(comparisons.person) >= _FEWEST_ANSWERS)
-    groups = _divide(regulars, shared + shared.T, sums + sums.T, check)
+    groups = _divide(regulars, shared, sums, evidence.where(evidence.item % 2 == 1))
     if len(groups) < 2:
         return []
     found = []
@@ -71,6 +69,13 @@ def camps(comparisons: Comparisons, distance: Distance, expected: float) -> list
         names = comparisons.people[members].tolist()
         found.append(Camp(names, float(inside), float(outside), *_most_one_sided(*says, distance.labels)))
     return found
+
+
+def _by_pair(search: _Evidence, people: int) -> tuple[Floats, Floats]:
+    """For every two people, their number of comparisons and the sum of their agreement."""
+    pair = search.one.astype(np.int64) * people + search.other
+    shared, sums = (total(pair, part, people**2).reshape(people, -1) for part in (np.ones(len(pair)), search.agreement))
+    return shared + shared.T, sums + sums.T
 
 
 def _divide(members: Codes, shared: Floats, sums: Floats, check: _Evidence) -> list[Codes]:

@@ -126,7 +126,14 @@ def grids_of_workbook(content: bytes) -> Iterator[tuple[str, Grid]]:
         for name in workbook.sheet_names:
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             if sheet.height:
-                yield name, grid_of_rows([_text(cell) for cell in row] for row in sheet.iter_rows())
+                yield (
+                    name,
+                    grid_of_rows(
+                        # One stray cell far down the sheet makes a million empty rows.
+                        list(map(_text, row)) if row.count("") < len(row) else ()
+                        for row in sheet.iter_rows()
+                    ),
+                )
     except (BadZipFile, CalamineError) as error:
         raise InputError(f"It is not a workbook that can be read ({error}). Save it again as xlsx.") from error
 

@@ -127,7 +127,8 @@ def _wide(grid: Grid, item: Column | None, rest: Sequence[Column], owner: str) -
         person = _constant(column.name if len(people) > 1 else owner, int(filled.sum()))
         blocks.append(Block("label", items.where(filled), person, column.where(filled)))
     source = "Each row is an item" if item is None else f"Items are from {item.name or 'the first column'!r}"
-    unused = [column for column in rest if column.name and not any(column is person for person in people)]
+    used = set(map(id, people))
+    unused = [column for column in rest if column.name and id(column) not in used]
     note = f"{source}, labels from {_names(people)}." + (f" Not used: {_names(unused)}." if unused else "")
     return Layout(blocks, note, rows if item is None else None)
 
