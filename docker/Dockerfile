@@ -6,11 +6,14 @@ ARG EXTRAS=shared
 ARG UV_TORCH_BACKEND=cpu
 WORKDIR /src
 COPY . .
-# OpenCV comes with Label Studio's SDK, for converters that we never call, and uv only installs the demo.
+# Label Studio's SDK brings OpenCV and a code generator, for parts that we never call, and uv only installs the demo.
+# The scientific libraries' own tests take over 100 MB.
 RUN pip install --no-cache-dir -c constraints.txt uv \
  && python -m venv --without-pip /opt/labelproof \
  && uv pip install --no-cache --compile-bytecode --python /opt/labelproof -c constraints.txt ".[${EXTRAS}]" \
- && uv pip uninstall --python /opt/labelproof opencv-python-headless uv
+ && uv pip uninstall --python /opt/labelproof opencv-python-headless datamodel-code-generator black isort uv \
+ && cd /opt/labelproof/lib/python*/site-packages \
+ && find matplotlib mpl_toolkits numpy pandas scipy sklearn -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --user-group --home-dir /cache labelproof \
