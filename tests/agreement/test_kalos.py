@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 
 from agreement.files import read_files
 from agreement.regions import Regions, fuse, kalos
+from agreement.regions.matching import greedy
+from agreement.regions.scenes import scenes_of
 from ls_bridge.errors import InputError
 
 EXPECTED = json.loads(gzip.decompress(Path(__file__).with_name("kalos_expected.json.gz").read_bytes()))
@@ -194,6 +196,19 @@ def test_intervals_hold_the_truth_though_errors_come_task_by_task():
 def test_bad_input_is_refused_with_its_cause(rows, geometry, settings, cause):
     with pytest.raises(InputError, match=cause):
         kalos(Regions.from_rows(rows, geometry), **settings)
+
+
+def test_a_large_team_is_matched_as_if_links_were_taken_one_by_one():
+    starts = np.random.default_rng(0).uniform(0, 20, (12, 6))
+    rows = [(1, person, "x", (start, start + 5)) for (person, _), start in np.ndenumerate(starts)]
+    scenes = scenes_of(Regions.from_rows(rows, "span"), "iou", 0.1)
+    units = {region: frozenset([region]) for region in range(len(rows))}
+    for one, other in zip(scenes.one, scenes.other, strict=True):
+        joined = units[one] | units[other]
+        if len({scenes.seat[region] for region in joined}) == len(joined):
+            units |= dict.fromkeys(joined, joined)
+    found = greedy(scenes)
+    assert {frozenset(np.flatnonzero(found == unit)) for unit in found} == set(units.values())
 
 
 def test_the_most_annotators_allowed_make_one_unit():
