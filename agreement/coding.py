@@ -109,13 +109,13 @@ class Remembered:
         self._values: Floats = np.zeros(1)
 
     def __call__(self, one: Codes, other: Codes) -> Floats:
-        keys = np.minimum(one, other) << 32 | np.maximum(one, other)
-        new = np.unique(keys[self._keys[np.searchsorted(self._keys, keys, side="right") - 1] != keys])
+        keys, back = np.unique(np.minimum(one, other) << 32 | np.maximum(one, other), return_inverse=True)
+        new = keys[self._keys[np.searchsorted(self._keys, keys, side="right") - 1] != keys]
         if len(new):
             places = np.searchsorted(self._keys, new)
             self._values = np.insert(self._values, places, self._function(new >> 32, new & 0xFFFFFFFF))
             self._keys = np.insert(self._keys, places, new)
-        values: Floats = self._values[np.searchsorted(self._keys, keys)]
+        values: Floats = self._values[np.searchsorted(self._keys, keys)][back]
         return values
 
 

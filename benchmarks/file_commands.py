@@ -258,7 +258,7 @@ BOTH = ("agree --html out.html", "consensus --out out.csv")
 FUSED = ("agree --html out.html", "consensus --out out.json")
 CASES = [
     Case("Tiny table, answers", 200, ".csv", long, EVERY_OUTPUT),
-    Case("Long table, answers", 1_000_000, ".csv", long, EVERY_OUTPUT),
+    Case("Long table, answers", 1_000_000, ".csv", long, BOTH),
     Case("Long table, 5,000 annotators, answers", 300_000, ".tsv", partial(long, each=10, team=5000), BOTH),
     Case("Long table, 500 an item, answers", 300_000, ".csv", partial(long, each=500, team=700), BOTH),
     Case("Long table, 5,000 labels, answers", 300_000, ".csv", partial(long, answer=partial(label, labels=5000)), BOTH),

@@ -42,7 +42,7 @@ def templates() -> Environment:
     environment.globals.update(
         wording=wording, outline=outline, advice=advice, matrix=_matrix, axis=_axis, tone=_tone, rows_open=_ROWS_OPEN
     )
-    environment.globals["region_outline"] = region_outline
+    environment.globals.update(region_outline=region_outline, place=_place)
     environment.tests["regions"] = lambda control: isinstance(control, RegionReport)
     environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
     return environment
@@ -64,6 +64,11 @@ def _axis(trend: Sequence[Figure]) -> tuple[float, float]:
     """The bottom and top of a chart that holds every interval, and zero."""
     ends = [end for point in trend for end in (point.estimate.low, point.estimate.value, point.estimate.high) if end]
     return min([0, *ends]), max([0.1, *ends])
+
+
+def _place(value: float, width: int) -> float:
+    """Where a figure from 0 to 1 lies on a bar."""
+    return round(4 + (width - 8) * min(max(0, value), 1), 1)
 
 
 def _tone(value: float | None) -> str:
