@@ -21,7 +21,7 @@ def noise(
     import msgspec
 
     from agreement.files.coco import rated_coco
-    from agreement.files.reader import read_boxes
+    from agreement.files.reader import collector_paused, read_boxes
     from agreement.regions.noise import fit_noise, simulate
     from agreement.wording import counted
 
@@ -35,7 +35,7 @@ def noise(
         proposals=read_boxes(proposals).regions if proposals else None,
         seed=seed,
     ).regions
-    with written(out) as file:
+    with written(out) as file, collector_paused():
         file.write(msgspec.json.encode(rated_coco(simulated, truth.frames)).decode())
     typer.echo(
         f"Wrote {counted(len(simulated.label), 'region')} by {counted(annotators, 'simulated annotator')} to {out}."

@@ -1,6 +1,7 @@
 """Fitting the noise model to real annotators, with what most of them drew standing in for the truth."""
 
 from collections import Counter, defaultdict
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from agreement.regions.table import Regions
 from ls_bridge.errors import InputError
 
 _FEWEST_BOXES = 50
+_ENOUGH_ERRORS = 50_000
 _INSIDE = 0.8
 _PART = 0.7
 
@@ -29,15 +31,22 @@ def fit_noise(regions: Regions) -> NoiseModel:
     unit = kalos(regions, similarity="iou", thresholds=()).unit_of[regions.shape]
     members = np.split(np.argsort(unit, kind="stable"), np.cumsum(np.bincount(unit))[:-1])
     objects = [rows for rows in members if len(rows) and 2 * len(rows) >= regions.size[item[rows[0]]]]
+    objects.sort(key=len)
+    by_size = [boxes[np.array(list(same))] for _, same in groupby(objects, key=len)]
     # A box is held against the others of its object, since a median that includes it would flatter it.
-    drawn = [(row, np.median(boxes[rows[rows != row]], axis=0)) for rows in objects if len(rows) > 2 for row in rows]
-    if len(drawn) < _FEWEST_BOXES:
+    drawn = [
+        (some[:, seat], np.median(np.delete(some, seat, axis=1), axis=1))
+        for some in by_size
+        if some.shape[1] > 2
+        for seat in range(some.shape[1])
+    ]
+    if sum(len(own) for own, _ in drawn) < _FEWEST_BOXES:
         raise InputError(f"Fitting needs {_FEWEST_BOXES} boxes on objects that three annotators or more have drawn.")
-    own, usual = boxes[[row for row, _ in drawn]], np.array([box for _, box in drawn])
+    own, usual = map(np.concatenate, zip(*drawn, strict=True))
     shift, size = (centres(own) - centres(usual)) / sides(usual), log_size(usual)
     moved = shift[shift.any(axis=1)]
 
-    truth = np.array([np.median(boxes[rows], axis=0) for rows in objects])
+    truth = np.concatenate([np.median(some, axis=1) for some in by_size])
     of_object, found = item[[rows[0] for rows in objects]], np.array([len(rows) for rows in objects])
     chances = regions.size[of_object]
     # Half a miss and half a find keep the odds finite for a team that misses nothing.
@@ -71,6 +80,8 @@ def _spread(errors: Floats, size: Floats) -> Spread:
     covariance = np.cov(size[some], np.log(errors[some]))
     growth = float(covariance[0, 1] / (covariance[0, 0] + 1e-3))
     typical = errors[some] / np.exp(growth * size[some])
+    step = len(typical) // _ENOUGH_ERRORS + 1
+    typical = np.sort(typical)[step // 2 :: step]
     freedom, _, scale = stats.t.fit(np.append(typical, -typical), floc=0)
     return Spread(float(scale), growth, float(freedom))
 
