@@ -94,11 +94,13 @@ class TasksInMemory:
 
     def __init__(self) -> None:
         self.tasks: dict[int, Task] = {}
+        self._highest = 0
 
     def put(self, tasks: Sequence[Task], covered: IdRange | None) -> None:
         for task_id in self._ids(covered) if covered else ():
             del self.tasks[task_id]
         self.tasks.update((task.id, task) for task in tasks)
+        self._highest = max([self._highest, *(task.id for task in tasks)])
 
     def totals(self, ids: IdRange) -> Totals:
         return count(self.tasks[task_id] for task_id in self._ids(ids))
@@ -112,6 +114,8 @@ class TasksInMemory:
 
     def _ids(self, ids: IdRange) -> list[int]:
         after, until = ids
+        if after >= self._highest:  # so for each page of the first reading
+            return []
         return [task_id for task_id in self.tasks if task_id > after and (until is None or task_id <= until)]
 
 
