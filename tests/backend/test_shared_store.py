@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -176,8 +177,7 @@ def test_other_workers_encode_the_rest_of_a_project_and_no_text_twice(machines):
     own.read(desk.mirror.find()[:1])
 
     def lend_a_hand(folder):
-        encoder, has_begun = source.load(), threading.Event()
-        encode = encoder.encode
+        encode, has_begun = source.load().encode, threading.Event()
 
         def noting(batch):
             if mails := [text for text in batch if text in texts]:
@@ -187,7 +187,7 @@ def test_other_workers_encode_the_rest_of_a_project_and_no_text_twice(machines):
                     both_at_work.wait()
             return encode(batch)
 
-        encoder.encode = noting
+        encoder = SimpleNamespace(encode=noting)
         while encode_a_shard(Workplace(stored.settings, folder, stored.engine, None, None, source, encoder), 1):
             pass
 
