@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from more_itertools import sliced
 from msgspec import structs
 from sqlalchemy import func, select
 
@@ -34,10 +35,9 @@ def write_columns(client: "Client", mirror: Mirror, wanted: Iterable[tuple[Task,
             if task.data.get(column, "") != value:
                 groups[column, value].append(task.id)
     for (column, value), ids in groups.items():
-        for start in range(0, len(ids), PAGE_SIZE):
+        for page in sliced(ids, PAGE_SIZE):
             if (started := time.monotonic()) > deadline:
                 return True
-            page = ids[start : start + PAGE_SIZE]
             client.set_column(mirror.project.id, page, column, value)
             # This moves no timestamp, so a sync would not see it.
             stored = mirror.find(tasks.c.id.in_(page))
@@ -67,10 +67,10 @@ class Columns:
         # What must go comes first.
         due = [task for task in chain(size.keys() - wanted.keys(), wanted) if task not in self._settled]
         deadline = time.monotonic() + seconds
-        for start in range(0, len(due), PAGE_SIZE):
+        for some in sliced(due, PAGE_SIZE):
             if time.monotonic() > deadline:
                 return True
-            page = self._mirror.find(tasks.c.id.in_(due[start : start + PAGE_SIZE]))
+            page = self._mirror.find(tasks.c.id.in_(some))
             cells = {task.id: {**_blanks(task), **wanted.get(task.id, {})} for task in page}
             for task in page:
                 if task.id in wanted and task.id in size and cells[task.id].items() <= task.data.items():

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from more_itertools import sliced
+
 from active_learning.features import Features
 from active_learning.heads import Head
 from active_learning.heads.tagger import LONGEST_WEIGHED, Tagger, texts_of
@@ -103,7 +105,6 @@ def _marked(lesson: Lesson, labels: list[tuple[str, ...]]) -> Iterator[Marked]:
         known = (span for span in drawn if span.labels in places and span.end <= len(text))
         return frozenset(Span(span.start, span.end, places[span.labels]) for span in known)
 
-    for start in range(0, len(contents), _STEP):
-        some = contents[start : start + _STEP]
+    for some in sliced(contents, _STEP):
         for content, text in zip(some, texts_of(lesson.pool.features(some)), strict=True):
             yield from marked(text, content, [(spans(given.answer, text), given.weight) for given in answers[content]])

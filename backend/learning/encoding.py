@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
+from more_itertools import sliced
 from sqlalchemy import ColumnElement
 
 from active_learning.features import Packed
@@ -61,10 +62,10 @@ class Encoding:
         labelled, unlabelled = (self.unencoded(_MOST_PER_ROUND, answered=has, shard=shard) for has in (True, False))
         turns = zip_longest(labelled[0::3], labelled[1::3], labelled[2::3], unlabelled)
         waiting = [task_id for turn in turns for task_id in turn if task_id is not None]
-        for start in range(0, len(waiting), _ENCODING_STEP):
-            if start and time.monotonic() > deadline:
+        for step, some in enumerate(sliced(waiting, _ENCODING_STEP)):
+            if step and time.monotonic() > deadline:
                 return True
-            lacking = tasks.c.id.in_(waiting[start : start + _ENCODING_STEP]) & ~self.has_vector
+            lacking = tasks.c.id.in_(some) & ~self.has_vector
             self.read(self._mirror.find(lacking))
             self._mirror.derive_again(lacking)  # what still lacks an item has the content of an earlier config
         return _MOST_PER_ROUND in (len(labelled), len(unlabelled))

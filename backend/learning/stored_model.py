@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from more_itertools import sliced
+
 from active_learning.encoders import NGRAMS, Encoder, find_encoder
 from active_learning.features import unpack
 from active_learning.lanes import content_of, exact_content
@@ -62,8 +64,7 @@ class StoredModel:
         """
         rows = [(text, as_bytes(part)) for text, part in zip(texts, tagged, strict=True)]
         known = contents or [exact_content(part + as_bytes(text)) if part else content_of(text) for text, part in rows]
-        for start in range(0, len(rows), _STEP):
-            step, keys = rows[start : start + _STEP], known[start : start + _STEP]
+        for step, keys in zip(sliced(rows, _STEP), sliced(known, _STEP), strict=True):
             vectors = dict(models.load_vectors(self._desk.engine, self._desk.project.id, self._key, keys))
             if new := {key: row for key, row in zip(keys, step, strict=True) if row[0] and key not in vectors}:
                 vectors.update(zip(new, describe(self._encoder, *zip(*new.values(), strict=True)), strict=True))

@@ -4,6 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 import numpy as np
+from more_itertools import sliced
 from msgspec import structs
 from sqlalchemy import select
 
@@ -84,8 +85,7 @@ class Canaries:
             self._learner.has_vector,
         )
         rows = self._mirror.sample(query, _CANDIDATES, int(self._rng.integers(DRAWS)))
-        for start in range(0, len(rows), _STEP):
-            some = rows[start : start + _STEP]
+        for some in sliced(rows, _STEP):
             for row, proposal in zip(some, self._learner.proposals(model, [row.content for row in some]), strict=True):
                 if proposal.faults:
                     return [row.id]

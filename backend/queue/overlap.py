@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from more_itertools import sliced
 from sqlalchemy import ColumnElement, exists, func, literal, select, true
 
 from active_learning.lanes import Lane
@@ -150,8 +151,7 @@ class Overlaps:
         return enough & ~exists().where(OF_TASK, answers.c.role == Role.SKIP)  # a skip holds one of the places
 
     def _with_tasks(self, wants: list[_Want]) -> Iterator[tuple[_Want, Task]]:
-        for start in range(0, len(wants), _STEP):
-            some = wants[start : start + _STEP]
+        for some in sliced(wants, _STEP):
             found = {task.id: task for task in self._mirror.find(tasks.c.id.in_([want.task for want in some]))}
             yield from ((want, found[want.task]) for want in some if want.task in found)
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from enum import StrEnum
 
+from more_itertools import sliced
 from sqlalchemy import ColumnElement, Engine, Select, and_, exists, select, update
 
 from backend.store.projects import raise_revision
@@ -82,8 +83,7 @@ def record_calls(
     shared = {"project_uid": project.uid, "reason": reason, "round": pilot_round, "void_before": void_before}
     shared |= {"closed": False, "time": time.time()}
     with engine.begin() as connection:
-        for start in range(0, len(ids), PAGE_SIZE):
-            page = ids[start : start + PAGE_SIZE]
+        for page in sliced(ids, PAGE_SIZE):
             known = select(tasks.c.id, tasks.c.created).where(tasks.c.project == project.id, tasks.c.id.in_(page))
             rows = [
                 shared | {"task": task, "task_created": created, "answers": wanted[task]}

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
+from more_itertools import sliced
 from sqlalchemy import ColumnElement, Connection, Engine, Select, and_, delete, func, insert, select
 from sqlalchemy import Row as Found
 
@@ -155,16 +156,15 @@ class Mirror:
 
     def pages(self, *conditions: ColumnElement[bool]) -> Iterator[list[Task]]:
         """The tasks that meet the conditions at the start, by id."""
-        ids = self.ids(*conditions)
-        for start in range(0, len(ids), PAGE_SIZE):
-            if page := self.find(tasks.c.id.in_(ids[start : start + PAGE_SIZE])):
+        for some in sliced(self.ids(*conditions), PAGE_SIZE):
+            if page := self.find(tasks.c.id.in_(some)):
                 yield page
 
     def _derive(self, ids: Sequence[int]) -> None:
-        for start in range(0, len(ids), PAGE_SIZE):
+        for some in sliced(ids, PAGE_SIZE):
             with self.engine.begin() as connection:
                 take_turn(connection, self.project.id)  # or another process's newer copy could be overwritten
-                query = select(tasks.c.body).where(self.in_project, tasks.c.id.in_(ids[start : start + PAGE_SIZE]))
+                query = select(tasks.c.body).where(self.in_project, tasks.c.id.in_(some))
                 self._write(connection, [_decode(body) for body in connection.scalars(query)])
 
     def _links(self, page: Sequence[Task]) -> set[str]:

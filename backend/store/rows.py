@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from zlib import crc32
 
 import msgspec
+from more_itertools import sliced
 from msgspec import structs
 
 from active_learning.lanes import Lane, exact_content
@@ -50,7 +51,7 @@ class Role(StrEnum):
 
 def in_steps(values: Sequence[T]) -> Iterator[Sequence[T]]:
     """Runs that are short enough for an IN clause."""
-    return (values[start : start + _VALUES_IN_A_QUERY] for start in range(0, len(values), _VALUES_IN_A_QUERY))
+    return sliced(values, _VALUES_IN_A_QUERY)
 
 
 def item_key(key: str) -> int:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from more_itertools import sliced
+
 from active_learning.llm.prompt import Reply
 from ls_bridge.errors import InputError
 
@@ -38,8 +40,7 @@ class LlmCache:
 
     def recall(self, keys: Sequence[bytes]) -> dict[bytes, Reply | None]:
         found: dict[bytes, Reply | None] = {}
-        for start in range(0, len(keys), _KEYS_AT_ONCE):
-            some = keys[start : start + _KEYS_AT_ONCE]
+        for some in sliced(keys, _KEYS_AT_ONCE):
             with self._lock:
                 rows = self._database.execute(f"SELECT * FROM replies WHERE key IN ({','.join('?' * len(some))})", some)
                 found.update((key, None if label is None else Reply(label, bool(sure))) for key, label, sure in rows)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from more_itertools import sliced
 from sqlalchemy import Select, case, func, or_, select, true
 
 from agreement.task_votes import Split, holds, labels_named, match_regions, split_of, whole_task_controls
@@ -61,10 +62,10 @@ class Docket:
         """Catch up with the mirror, and tell whether time ran out."""
         self._note_changes()
         due, deadline = list(self._due), time.monotonic() + seconds
-        for start in range(0, len(due), PAGE_SIZE):
-            if start and time.monotonic() > deadline:
+        for step, some in enumerate(sliced(due, PAGE_SIZE)):
+            if step and time.monotonic() > deadline:
                 return True
-            page = [ballot.task for ballot in ballots(self._mirror, tasks.c.id.in_(due[start : start + PAGE_SIZE]))]
+            page = [ballot.task for ballot in ballots(self._mirror, tasks.c.id.in_(some))]
             drawn = _region_splits(self._config, page)
             for task in page:
                 state = self._due.pop(task.id)
