@@ -84,9 +84,8 @@ def _list(text: str) -> list[Any] | None:
     """A list as JSON or Python writes it."""
     if not text.startswith("["):
         return None
-    with suppress(
-        msgspec.DecodeError, RecursionError
-    ):  # many times faster, and it joins the halves of an escaped emoji
+    # Many times faster than Python's parser, and it joins the halves of an escaped emoji.
+    with suppress(msgspec.DecodeError, RecursionError):
         return _decode_list(text)
     try:
         parsed = ast.literal_eval(text)

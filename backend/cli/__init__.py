@@ -104,6 +104,9 @@ def main() -> None:
     except LabelproofError as error:
         print(*map(plain, str(error).split("\n")), sep="\n", file=sys.stderr)  # it may quote a file or a server
         sys.exit(2)
+    except MemoryError:
+        print("There is not enough memory for this input. Give a part of it, or use a larger machine.", file=sys.stderr)
+        sys.exit(2)
     except Exception as error:
         from backend.logs import cause_of
         from backend.store.database import STORE_FAULTS

@@ -116,6 +116,13 @@ def test_each_limit_gives_its_refusal_under_a_memory_cap(saved):
         assert expected.lower() in said.lower(), file
 
 
+def test_a_machine_that_runs_out_of_memory_gets_a_message(labelproof, saved, monkeypatch):
+    monkeypatch.setattr("agreement.files.reader.parse_file", lambda *_, **__: bytes(2**60))
+    done = labelproof("agree", saved("sound.csv", TABLE))
+    assert (done.status, done.out) == (2, "")
+    assert "not enough memory" in done.err
+
+
 @pytest.mark.parametrize("definition", ['<!ENTITY e9 "ha">', '<!ENTITY e9 SYSTEM "own-file.txt">'])
 def test_a_config_expands_no_entity(definition, saved):
     saved("own-file.txt", "private")
