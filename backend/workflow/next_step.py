@@ -8,7 +8,7 @@ from agreement.wording import counted, listed
 from backend.store.calls import Reason, called_for, is_waiting
 from backend.store.schema import calls, tasks
 from backend.workflow.overview import Overview
-from backend.workflow.pilot_report import decision_sentence
+from backend.workflow.pilot_report import WITHOUT_A_PAIR, decision_sentence
 from backend.workflow.reach import recent_team, within_reach
 
 _ENOUGH_AUDITED = 20
@@ -75,7 +75,7 @@ def _groundwork(found: Overview) -> Step | None:
             f"run pilot round {latest.number + 1}", "It tests the new guidelines on fresh tasks.", "pilot", "pilot"
         )
     pairs = listed([f"“{split.pair.first}” from “{split.pair.second}”" for split in latest.splits])
-    rule = f"Add a rule that tells {pairs}." if pairs else "Read the disagreements, and add a rule for each pattern."
+    rule = f"Add a rule that tells {pairs}." if pairs else WITHOUT_A_PAIR
     return Step("fix the guidelines", f"{decision_sentence(latest)} {rule}", "guidelines", "guidelines --publish FILE")
 
 

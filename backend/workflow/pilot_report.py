@@ -23,6 +23,8 @@ from ls_bridge.results import chosen_label
 
 Decision = Literal["under way", "too few answers", "go", "no-go"]
 
+WITHOUT_A_PAIR = "Read the disagreements, and add a rule for each pattern."
+
 _FEWEST_TASKS = 20
 _NEARLY_DONE = 0.05  # a task that someone opened and left must not hold up the decision
 _WORTH_A_RULE = 0.1
@@ -74,9 +76,12 @@ def section(found: Pilots, desk: Desk, *, private: bool) -> Section:
         return Section("Pilot", ("No round has been run. A pilot shows whether the guidelines are clear enough.",))
     latest = found.rounds[-1]
     splits = latest.splits if latest.decision != "under way" else ()
+    steps = [_split_sentence(split, named=private) for split in splits]
+    if latest.decision == "no-go" and not steps:
+        steps.append(WITHOUT_A_PAIR)
     return Section(
         "Pilot",
-        paragraphs=(decision_sentence(latest), *(_split_sentence(split, named=private) for split in splits)),
+        paragraphs=(decision_sentence(latest), *steps),
         trend=tuple(
             Figure(f"Round {one.number}", one.agreement)
             for one in found.rounds
