@@ -61,10 +61,10 @@ class _Excerpts(Mapping[int, str]):
 
 
 def shared_tasks(tasks: Iterable[Task]) -> list[Task]:
-    """The tasks that two people or more have answered, on the task itself or on others with the same data."""
+    """For agreement: the tasks that two people or more have answered, themselves or as copies with the same data."""
     return [
         task
-        for same in _copies(tasks)
+        for same in _copies(map(results.with_old_votes, tasks))
         if len({vote.completed_by for _, votes in same for vote in votes}) > 1
         for task, _ in same
     ]

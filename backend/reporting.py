@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec import structs
@@ -12,6 +13,7 @@ from agreement.report.advice import sentence
 from agreement.sidecar import publish, study_of_project
 from agreement.tasks import shared_tasks
 from backend.dashboard.page import Page
+from backend.data_manager.marks import marks
 from backend.desk import Desk
 from backend.editing.rates import advice
 from backend.pacing import posting_gap
@@ -94,7 +96,7 @@ def _post_panel(client: Client, desk: Desk, shared: list[Task], sections: list[S
 
 def prepare_page(desk: Desk) -> tuple[list[Task], list[Section], Step]:
     """Store the dashboard's page. Gives the tasks and sections of the panel, and the next step."""
-    shared = shared_tasks(ballot.task for ballot in ballots(desk.mirror, may_be_shared(desk.project)))
+    shared = shared_tasks(_as_exported(desk))
     status = read_status(desk.engine, desk.project.id, desk.settings, time.time())
     names = desk.names({vote.completed_by for task in shared for vote in task.annotations})
     agreement = build_report(study_of_project(desk.project, shared, names, desk.server))
@@ -112,6 +114,13 @@ def prepare_page(desk: Desk) -> tuple[list[Task], list[Section], Step]:
     )
     save_snapshot(desk.engine, desk.project.id, page)
     return shared, _public_sections(desk, status, overview), page.next_step
+
+
+def _as_exported(desk: Desk) -> Iterator[Task]:
+    """With the columns that tell answers under an old rule, whether or not Label Studio has them yet."""
+    cells = marks(desk.mirror)
+    for ballot in ballots(desk.mirror, may_be_shared(desk.project), with_outdated=True):
+        yield structs.replace(ballot.task, data={**ballot.task.data, **cells.get(ballot.task.id, {})})
 
 
 def _accepted_in_doubt(desk: Desk) -> dict[int, list[Link]]:

@@ -11,12 +11,16 @@ CANARY = f"{PREFIX}canary"
 """Set where the task's suggestion was wrong on purpose."""
 NOT_VOTES = f"{PREFIX}not_votes"
 """The annotations that are no votes: missed canaries, verdicts, and answers under an old rule."""
+OLD_VOTES = f"{PREFIX}old_votes"
+"""Those of them that were votes until the rule changed, on a task that was meant for several people."""
+LASTING = (CANARY, NOT_VOTES, OLD_VOTES)
+"""These give away no answer, and readers of exports need them."""
 AGREEMENT = f"{PREFIX}agreement"
 VOTES = f"{PREFIX}votes"
 SUSPICION = f"{PREFIX}suspicion"
 GIVEN = f"{PREFIX}given"
 PROPOSED = f"{PREFIX}proposed"
-ALL_COLUMNS = (CANARY, NOT_VOTES, AGREEMENT, VOTES, SUSPICION, GIVEN, PROPOSED)
+ALL_COLUMNS = (*LASTING, AGREEMENT, VOTES, SUSPICION, GIVEN, PROPOSED)
 """All hold text. A cell can be blanked but not removed, and PostgreSQL fails to read a blank as a number."""
 
 

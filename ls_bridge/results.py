@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ls_bridge.columns import NOT_VOTES, listed_ids
+from msgspec import structs
+
+from ls_bridge.columns import NOT_VOTES, OLD_VOTES, listed_ids, own_data
 from ls_bridge.config import Control
 from ls_bridge.records import Annotation, ResultItem, Task
 
@@ -85,6 +87,17 @@ def votes(task: Task) -> list[Annotation]:
     if ruled_out := listed_ids(task, NOT_VOTES):
         return latest_answers(annotation for annotation in task.annotations if annotation.id not in ruled_out)
     return latest_answers(task.annotations)
+
+
+def with_old_votes(task: Task) -> Task:
+    """The task as agreement takes it: votes under an old rule stand until two people have answered anew.
+
+    A new rule reopens the tasks that people split on, so the figure would be flattered without them.
+    """
+    if not (listed := listed_ids(task, OLD_VOTES)) or len(new := votes(task)) > 1:
+        return task
+    old = [annotation for annotation in task.annotations if annotation.id in listed]
+    return structs.replace(task, data=own_data(task), annotations=tuple(old if len(old) > 1 else old + new))
 
 
 def latest_answers(annotations: Iterable[Annotation]) -> list[Annotation]:

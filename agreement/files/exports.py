@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from agreement.study import Study
 from agreement.tasks import study_of_tasks
 from agreement.wording import listed
-from ls_bridge.columns import PREFIX
+from ls_bridge.columns import LASTING, PREFIX
 from ls_bridge.config import LabellingConfig
 from ls_bridge.errors import InputError
 from ls_bridge.exports import Export, implied_config
 from ls_bridge.records import Task
+from ls_bridge.results import with_old_votes
 
 _UPLOAD = re.compile(r"^.*/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?")
 _UNNAMED_FIELD = "$undefined$"
@@ -32,7 +33,9 @@ def without_upload_prefix(value: str) -> str:
     return _UPLOAD.sub("", value) if "/upload/" in value else value
 
 
-def study_of_exports(title: str, exports: Mapping[str, Export], config: LabellingConfig | None) -> Study:
+def study_of_exports(
+    title: str, exports: Mapping[str, Export], config: LabellingConfig | None, *, old_votes: bool
+) -> Study:
     """`exports` are by the name of their file."""
     notes: list[str] = []
     if len(exports) == 1:
@@ -40,6 +43,8 @@ def study_of_exports(title: str, exports: Mapping[str, Export], config: Labellin
         tasks, people = export.tasks, export.annotators
     else:
         tasks, people, notes = _joined(exports)
+    if old_votes:
+        tasks = list(map(with_old_votes, tasks))
     config, unfit = config_for(title, tasks, config)
     study = study_of_tasks(title, config, tasks, name_of=lambda place: people[place or 0])
     pooled = [_POOLED] * any(export.hides_lanes for export in exports.values())
@@ -78,7 +83,8 @@ def _joined(exports: Mapping[str, Export]) -> tuple[list[Task], list[str], list[
                 ids[key] = next(fresh) if task.id in taken else task.id
                 taken.add(ids[key])
             votes = tuple(replace(row, completed_by=places[row.completed_by or 0]) for row in task.annotations)
-            tasks.append(replace(task, id=ids[key], data=data, annotations=votes))
+            marks = {column: task.data[column] for column in LASTING if column in task.data}
+            tasks.append(replace(task, id=ids[key], data=data | marks, annotations=votes))
     notes = [f"The files are joined on {listed(list(map(repr, fields)))}, and tasks have their id in the first file."]
     if by_file:
         notes.append("Each file is taken as one annotator, since they hold the same user.")

@@ -14,7 +14,7 @@ import msgspec
 from agreement.files import cells
 from agreement.files.exports import without_upload_prefix
 from agreement.files.grid import Grid
-from ls_bridge.columns import PREFIX
+from ls_bridge.columns import LASTING, PREFIX
 from ls_bridge.config import LabellingConfig
 from ls_bridge.errors import InputError
 from ls_bridge.exports import UNKNOWN_TIME, Export, parse_time
@@ -186,7 +186,7 @@ def _export(rows: Rows, data: Sequence[str], controls: Mapping[str, str], tags: 
     tasks = [
         Task(
             id=task,
-            data={name: rows[name][place] for name in data if name in rows},
+            data={name: rows[name][place] for name in (*data, *LASTING) if name in rows},
             created_at=UNKNOWN_TIME,
             annotations=tuple(annotations[task]),
         )

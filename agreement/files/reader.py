@@ -56,11 +56,13 @@ def read_files(
     scale: Scale | None = None,
     order: Sequence[str] | None = None,
     geometry: str | None = None,
+    old_votes: bool = True,
 ) -> Study:
     """Read Label Studio exports, tables, COCO, LIDC or folders of YOLO. `config` is a file with the labelling config.
 
     `control` keeps one question only. `order` lists the labels from lowest to highest.
     `geometry` says which of a COCO file's shapes to read: box, polygon or keypoints.
+    `old_votes` keeps answers under a replaced rule until their task has two new ones: for agreement, not for labels.
     """
     if not paths:
         raise InputError("Name at least one file.")
@@ -97,7 +99,7 @@ def read_files(
         if layouts:
             return study_of_tables(title, layouts, labelling, scale, order).narrowed(control)
         exports |= zip(flat, parse_flat_exports(list(flat.values()), labelling), strict=True)
-    study = study_of_exports(title, exports, labelling).narrowed(control, scale, order)
+    study = study_of_exports(title, exports, labelling, old_votes=old_votes).narrowed(control, scale, order)
     return _as_flat(study, guessed=labelling is None) if flat else study
 
 

@@ -43,7 +43,7 @@ def consensus(
     from agreement.wording import counted, listed
 
     check_outputs([out, confusions], [*files, probabilities, config])
-    study = read_files(*files, config=config, control=control, geometry=geometry)
+    study = read_files(*files, config=config, control=control, geometry=geometry, old_votes=False)
     study = study.matched(similarity, threshold, None)
     if len(names := [repr(part.name) for parts in (study.questions, study.drawings) for part in parts]) > 1:
         raise InputError(f"There are answers for {listed(names, 20)}. Choose one with --control.")

@@ -13,7 +13,7 @@ from sqlalchemy import func, select
 
 from backend.store.mirror import Mirror
 from backend.store.schema import tasks
-from ls_bridge.columns import CANARY, NOT_VOTES, PREFIX
+from ls_bridge.columns import LASTING, PREFIX
 from ls_bridge.records import Task
 from ls_bridge.sync import PAGE_SIZE
 
@@ -21,9 +21,6 @@ if TYPE_CHECKING:
     from ls_bridge.client import Client
 
 Cells = Mapping[str, str]
-
-_LASTING = (CANARY, NOT_VOTES)
-"""These give away no answer, and exports need them."""
 
 
 def write_columns(client: "Client", mirror: Mirror, wanted: Iterable[tuple[Task, Cells]], deadline: float) -> bool:
@@ -86,4 +83,4 @@ def _blanks(task: Task) -> Cells:
 
 def cleared(task: Task) -> Cells:
     """The cells to blank before a task is reopened, so that its next annotator can't read the votes."""
-    return {column: "" for column in _blanks(task) if column not in _LASTING}
+    return {column: "" for column in _blanks(task) if column not in LASTING}

@@ -11,7 +11,7 @@ from backend.store.mirror import Mirror
 from backend.store.rows import Role
 from backend.store.schema import answers, calls, tasks
 from backend.store.votes import OF_TASK
-from ls_bridge.columns import CANARY, NOT_VOTES, id_list
+from ls_bridge.columns import CANARY, NOT_VOTES, OLD_VOTES, id_list
 
 
 def marks(mirror: Mirror) -> dict[int, Cells]:
@@ -31,6 +31,7 @@ def marks(mirror: Mirror) -> dict[int, Cells]:
             answers.c.role,
             answers.c.lane,
             tasks.c.is_open,
+            tasks.c.lane.in_([Lane.AUDIT, Lane.PILOT]).label("is_for_several"),
             is_out.label("is_out"),
         )
         .join_from(answers, tasks, OF_TASK)
@@ -38,11 +39,17 @@ def marks(mirror: Mirror) -> dict[int, Cells]:
         .where(answers.c.task.in_(concerned))
     )
     ruled_out: dict[int, list[int]] = defaultdict(list)
+    old_votes: dict[int, list[int]] = defaultdict(list)
+    for_several = set()
     cells: dict[int, dict[str, str]] = defaultdict(dict)
     with mirror.engine.connect() as connection:
         for row in connection.execute(query):
             if row.is_out:
                 ruled_out[row.task].append(row.annotation)
+            if row.is_out and row.role == Role.VOTE:
+                old_votes[row.task].append(row.annotation)
+                if row.is_for_several or len(old_votes[row.task]) > 1:
+                    for_several.add(row.task)
             if row.role == Role.MISSED:
                 cells[row.task][CANARY] = "missed"
             # While a caught canary is open for a second person, the mark would warn them.
@@ -50,4 +57,6 @@ def marks(mirror: Mirror) -> dict[int, Cells]:
                 cells[row.task].setdefault(CANARY, "caught")
     for task, annotations in ruled_out.items():
         cells[task][NOT_VOTES] = id_list(annotations)
+    for task in for_several:
+        cells[task][OLD_VOTES] = id_list(old_votes[task])
     return dict(cells)

@@ -2,7 +2,6 @@
 
 import html
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, zip_longest
@@ -76,7 +75,7 @@ def read_guidelines(path: Path) -> str:
             content = file.read(LARGEST + 1)
         if len(content) > LARGEST:
             raise InputError(f"{path} is larger than 1 MB. Link to images, and leave them out of the file.")
-        text = content.decode("utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+        text = content.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:

@@ -198,6 +198,29 @@ def test_only_independent_latest_answers_are_votes(agree, saved):
     assert control["pairs"][0]["second"] == "simulated-1@example.com"
 
 
+@pytest.mark.parametrize("kind", ["json", "csv", "two files"])
+def test_answers_under_an_old_rule_count_for_agreement_and_not_for_the_label(labelproof, agree, saved, tmp_path, kind):
+    marks = {"labelproof_not_votes": "#3 #4", "labelproof_old_votes": "#3 #4"}
+    tasks = [
+        task(1, vote(1, "A", id=1), vote(2, "A", id=2)),
+        task(2, vote(1, "A", id=3), vote(2, "B", id=4), vote(3, "C", id=5), data={"text": "Mail 2", **marks}),
+    ]
+    files = {
+        "json": [saved("all.json", tasks)],
+        "two files": [saved("first.json", tasks[:1]), saved("second.json", tasks[1:])],
+        "csv": [tmp_path / "all.csv"],
+    }[kind]
+    (tmp_path / "all.csv").write_text(
+        "id,text,annotator,annotation_id,topic,labelproof_not_votes,labelproof_old_votes\n"
+        "1,Mail 1,1,1,A,,\n1,Mail 1,2,2,A,,\n"
+        "2,Mail 2,1,3,A,#3 #4,#3 #4\n2,Mail 2,2,4,B,#3 #4,#3 #4\n2,Mail 2,3,5,C,#3 #4,#3 #4\n"
+    )
+    raw = agree(*files)["topic"]["estimates"]["raw_agreement"]
+    assert (raw["value"], raw["n"]) == (0.5, 2)
+    labelproof("consensus", *files, "--out", tmp_path / "labels.csv")
+    assert [line.split(",")[1] for line in (tmp_path / "labels.csv").read_text().splitlines()[1:]] == ["A", "C"]
+
+
 @pytest.mark.parametrize(("version", "is_told"), [("labelproof", True), ("another model", False)])
 def test_an_export_of_the_backends_project_says_that_its_lanes_are_pooled(labelproof, saved, version, is_told):
     row = {"id": 7, "model_version": version, "result": []}

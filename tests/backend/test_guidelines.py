@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from active_learning.lanes import Lane, content_of, lane_of
 from backend.cli import app
 from backend.demo.project import simulated_team
+from backend.reporting import prepare_page
 from backend.store.calls import unmet_calls
 from backend.store.guidelines import Origin, load_versions, record_version
 from backend.store.projects import load_project, save_state
@@ -19,6 +20,7 @@ from backend.store.votes import training_votes
 from backend.workflow import guideline_text, guidelines, old_rule
 from backend.workflow.versions import read_project
 from ls_bridge.errors import InputError
+from ls_bridge.results import votes
 from tests.backend.rig import add_in_settings, mail_project, wait_for
 from tests.backend.stored import REVIEWER, START, StoredProject
 
@@ -172,10 +174,26 @@ def test_bad_input_is_named_and_changes_nothing(stored, tmp_path, arguments, mes
     assert (tmp_path / "mine.md").read_text(encoding="cp1252") == "Miné"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_file_is_read_as_notepad_or_powershell_saves_it(tmp_path, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_file_is_read_as_notepad_saves_it(tmp_path, encoding):
     (tmp_path / "rules.md").write_text("# Règles\r\n", encoding=encoding)
     assert "<h1>Règles</h1>" in guideline_text.read_guidelines(tmp_path / "rules.md")
+
+
+def test_reopening_the_disputed_tasks_does_not_flatter_agreement(stored):
+    def alike():
+        shared, *_ = prepare_page(stored.desk)
+        return [len({vote.items[0]["value"]["choices"][0] for vote in votes(task)}) == 1 for task in shared]
+
+    split = stored.task([(1, "refunds"), (2, "delivery")], lane="audit")
+    stored.put(stored.task([(1, "account"), (2, "account")], lane="audit"), split)
+    change(stored, "Lost parcels are delivery.")
+    old_rule.reopen(stored.desk, ["refunds"])
+    assert alike() == [False, True]
+    for annotator, expected in [(3, [False, True]), (4, [True, True])]:
+        split = structs.replace(split, annotations=(*split.annotations, stored.answer(annotator, "delivery")))
+        stored.put(split)
+        assert alike() == expected
 
 
 def test_a_new_rule_reaches_annotators_and_an_old_label_is_made_again(
