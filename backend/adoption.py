@@ -25,9 +25,7 @@ class Adopted:
 
 
 def our_connection(connections: list[Connection], changes: Changes | None = None) -> Connection | None:
-    """Label Studio notes the version that a backend's /setup reports, which tells ours from others."""
-    known = changes.before(Setting.TITLE) if changes else {}
-    return next((found for found in connections if found.model_version == VERSION or found.id in known), None)
+    return next(iter(_our_connections(connections, changes)), None)
 
 
 def our_webhooks(client: Client, project_id: int, connection: Connection | None) -> list[Webhook]:
@@ -113,10 +111,11 @@ def restore_sampling(client: Client, project: Project, changes: Changes) -> Proj
 def detach(client: Client, project: Project, changes: Changes) -> None:
     """Remove our backend and its webhook, and put back each project setting that is still as we left it."""
     restore_sampling(client, project, changes)
-    connection = our_connection(client.connections(project.id), changes)
-    for webhook in our_webhooks(client, project.id, connection):
+    # A busy Label Studio on SQLite can add a backend twice, and the one left over would be adopted again.
+    connections = _our_connections(client.connections(project.id), changes)
+    for webhook in our_webhooks(client, project.id, next(iter(connections), None)):
         client.delete_webhook(webhook.id)
-    if connection:
+    for connection in connections:
         with suppress(NotFoundError):
             client.delete_connection(connection.id)
     # Label Studio clears the version when the selected backend is deleted.
@@ -125,6 +124,12 @@ def detach(client: Client, project: Project, changes: Changes) -> None:
             _restore_version(client, project, before)
     for setting in (Setting.MODEL_VERSION, Setting.WEBHOOK, Setting.TITLE):
         changes.clear(setting)
+
+
+def _our_connections(connections: list[Connection], changes: Changes | None) -> list[Connection]:
+    """Label Studio notes the version that a backend's /setup reports, which tells ours from others."""
+    known = changes.before(Setting.TITLE) if changes else {}
+    return [found for found in connections if found.model_version == VERSION or found.id in known]
 
 
 def _restore_version(client: Client, project: Project, version: str) -> None:

@@ -31,7 +31,7 @@ def test_adding_the_address_is_all_that_a_lead_does(client, backend, account):
     status = backend.wait_until(project, is_ranking)
 
     now = client.project(project.id)
-    [connection], [webhook] = client.connections(project.id), client.webhooks(project.id)
+    connection, [webhook] = client.connections(project.id)[0], client.webhooks(project.id)
     assert now.sampling == "Uncertainty sampling"
     assert now.model_version == connection.title == connection.model_version == "labelproof"
     assert webhook.headers["Authorization"].startswith("Bearer ")
@@ -69,9 +69,11 @@ def test_disconnecting_puts_everything_back_and_keeps_the_work(client, backend, 
     rows = sum(len(task.predictions) for task in read_tasks(client, project))
 
     if way_out == "command":
+        add_in_settings(client, project, backend, title="Added twice")
         assert backend.run("disconnect", "--project", project.id).returncode == 0
     else:
-        client.delete_connection(client.connections(project.id)[0].id)
+        for connection in client.connections(project.id):
+            client.delete_connection(connection.id)
     status = backend.wait_until(project, lambda status: not status.connected)
 
     assert settings_of(client, project) == before
