@@ -148,9 +148,12 @@ def idle_backend(client: Client, project: Project) -> Iterator[None]:
     server.start()
     with httpx.Client(transport=httpx.HTTPTransport(retries=10), trust_env=False) as patient:
         patient.get(url := f"http://127.0.0.1:{port}")
-    client.create_connection(project.id, url, IDLE, None)
+    connection = client.create_connection(project.id, url, IDLE, None)
     client.update_project(project.id, model_version=IDLE, sampling=UNCERTAINTY_SAMPLING)
     yield
+    client.delete_connection(connection.id)
+    client.delete_webhook(client.webhooks(project.id)[0].id)
+    client.update_project(project.id, model_version="", sampling=project.sampling)
     server.terminate()
 
 
@@ -175,7 +178,14 @@ def main(data: Path, size: int, *, is_early: bool) -> None:
         project = fill(client, config, train + test, size)
         sessions = (sign_up(url, f"simulated-{number}@example.com") for number in range(ANNOTATORS))
         team = [Person(SimulatedAnnotator(session, project.id, control, truth, pause=1)) for session in sessions]
-        database.execute("VACUUM ANALYZE")
+        import_ranking(lead, project, control, size)
+        # Label Studio gets slower with answers and predictions, so the comparison goes first, and nobody is new.
+        with idle_backend(client, project):
+            for person in team:
+                person.open()
+                person.submit()
+            database.execute("VACUUM ANALYZE")
+            theirs = both_ways(team)
 
         with Backend(Path(folder) / "backend", url, token) as backend:
             started = time.monotonic()
@@ -187,12 +197,6 @@ def main(data: Path, size: int, *, is_early: bool) -> None:
             database.execute("VACUUM ANALYZE")
             ours = both_ways(team)
             print("Memory:", " + ".join(f"{one.memory_info().rss / 1e6:.0f}" for one in backend.processes()), "MB")
-            assert backend.run("disconnect", "--project", project.id).returncode == 0
-
-        import_ranking(lead, project, control, size)
-        with idle_backend(client, project):
-            database.execute("VACUUM ANALYZE")
-            theirs = both_ways(team)
     for way in ours:
         report(f"{way}, a backend that does nothing", theirs[way], theirs[way])
         report(f"{way}, labelproof", ours[way], theirs[way])
